@@ -1,0 +1,1 @@
+"""Turns a web corpus into token shards ordered from easy to hard."""
