@@ -1,0 +1,31 @@
+"""Where results are kept, how they are named, and how they appear."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+import xxhash
+
+
+def home() -> Path:
+    return Path(os.environ.get("CURRICULUM_HOME") or ".curriculum").expanduser().resolve()
+
+
+def key_of(*causes: object) -> str:
+    """Name a result by everything that made it."""
+    return xxhash.xxh3_128_hexdigest(orjson.dumps(causes, option=orjson.OPT_SORT_KEYS))
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden sibling of `path`, which takes its place only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
