@@ -1,0 +1,1 @@
+"""The model that scores documents: its rubric, its training and its use."""

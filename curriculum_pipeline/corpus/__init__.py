@@ -1,0 +1,1 @@
+"""Formats in, documents out."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real corpora and reference labels, which is not part of the project."""
+    data = ROOT.parent / "shared" / "data"
+    if not data.parent.exists():
+        pytest.skip("needs the real corpora in ../shared/data")
+    if not (data / "fineweb" / "native-1k.parquet").exists():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is there, but holds no corpora")
+    return data
