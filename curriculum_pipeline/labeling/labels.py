@@ -1,0 +1,73 @@
+"""Labels, and their file: JSON lines, of which the first says what the rest are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+import orjson
+
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.config import validated
+from curriculum_pipeline.corpus.jsonl import read_records
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.labeling.prompts import Document
+from curriculum_pipeline.storage import atomic
+
+FORMAT, VERSION = "curriculum-labels", 1
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    score: float
+    junk: float | None = None
+    """The chance that the document is junk; None if the rubric has no junk."""
+    reason: str = ""
+    origin: Literal["model", "supplied", "corrected"] = "model"
+
+    @property
+    def is_junk(self) -> bool:
+        return (self.junk or 0) >= 0.5
+
+    def __str__(self) -> str:
+        return f"score {self.score:g}" + ("" if self.junk is None else ", junk" if self.is_junk else ", not junk")
+
+
+@dataclass(frozen=True)
+class Labels:
+    rubric: Rubric
+    source: str
+    """The model or the file that gave them."""
+    by_id: dict[str, Label]
+    unlabelled: dict[str, str] = field(default_factory=dict)
+    """Why each remaining document has no label."""
+
+    def pair(self, documents: Iterable[Document]) -> list[tuple[str, Label]]:
+        """The text and the label of each document that has one."""
+        return [(text, self.by_id[doc_id]) for doc_id, text in documents if doc_id in self.by_id]
+
+    def save(self, path: Path) -> None:
+        header = {"format": FORMAT, "version": VERSION, "rubric": self.rubric.model_dump(), "source": self.source}
+        with blame(path, "cannot write it", OSError), atomic(path) as draft, draft.open("wb") as file:
+            file.write(orjson.dumps(header) + b"\n")
+            for doc_id, label in self.by_id.items():
+                file.write(orjson.dumps({"id": doc_id, "label": label}) + b"\n")
+            for doc_id, cause in self.unlabelled.items():
+                file.write(orjson.dumps({"id": doc_id, "unlabelled": cause}) + b"\n")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        records = read_records(path)
+        _, header = next(records, (0, {}))
+        if header.get("format") != FORMAT:
+            raise UserError(f"{path}: not a file of labels that this program wrote.")
+        if header.get("version") != VERSION:
+            raise UserError(f"{path}: has format {header.get('version')}, not {VERSION}. Upgrade, or label again.")
+        labels = cls(validated(Rubric, header.get("rubric", {}), path), header.get("source", ""), {})
+        for number, record in records:
+            with blame(f"{path}, line {number}", "not a label", KeyError, TypeError):
+                if "unlabelled" in record:
+                    labels.unlabelled[record["id"]] = record["unlabelled"]
+                else:
+                    labels.by_id[record["id"]] = Label(**record["label"])
+        return labels
