@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ Reader = Callable[[Answer], T | Failure]
 
 PROBE = json_request("check", "Answer in JSON.", "Is this working?", {"ok": {"type": "boolean"}}, max_tokens=16)
 PROBE_SECONDS = 15
+POLL_SECONDS = 0.05
 LONGEST_BACKOFF = 60
 LONGEST_RETRY_AFTER = 900
 PASSING = (Kind.UNREACHABLE, Kind.TIMEOUT, Kind.BUSY, Kind.BROKEN)
@@ -74,10 +76,7 @@ class Client:
                 self._stopped = self._stopped or error
 
         async def work_together() -> None:
-            workers = []
-            for _ in range(self.endpoint.in_flight * len(self._servers)):
-                workers.append(asyncio.create_task(work()))
-            await asyncio.gather(*workers)
+            await asyncio.gather(*(work() for _ in range(self.endpoint.in_flight * len(self._servers))))
 
         self._portal.call(work_together)
         if self._stopped:
@@ -117,7 +116,8 @@ class Client:
         await self._check_once()
         failed: Counter[Server] = Counter()
         while True:
-            server = await choose(self._servers, self.endpoint.in_flight, failed)
+            while not (server := choose(self._servers, self.endpoint.in_flight, failed)):
+                await self._wait(POLL_SECONDS)
             outcome = await self._send(server, request, self.endpoint.timeout)
             if isinstance(outcome, Answer):
                 self._store.put(key, outcome)
@@ -137,7 +137,15 @@ class Client:
                 if outcome.kind is Kind.UNREACHABLE:
                     raise self.last_fault
                 return Failure.UNANSWERED
-            await asyncio.sleep(wait)
+            await self._wait(wait)
+
+    async def _wait(self, seconds: float) -> None:
+        """Sleep, unless the run is stopped meanwhile."""
+        until = time.monotonic() + seconds
+        while not self._stopped and (left := until - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, POLL_SECONDS))
+        if self._stopped:
+            raise self._stopped
 
     async def _send(self, server: Server, request: Request, timeout: float) -> Answer | Fault:
         """A fault is returned, so that no error raised from it carries the server's words as its context."""
@@ -159,13 +167,12 @@ class Client:
                 self._budget.settle(hold, hold.dollars if cost is None else cost)
 
     async def _hold(self, request: Request, timeout: float) -> Hold | None:
-        while not self._stopped:
-            if self._price.free:
-                return None
-            if hold := self._budget.hold(self._price.at_most(request), timeout):
-                return hold
-            await asyncio.sleep(0.05)
-        raise self._stopped
+        await self._wait(0)
+        if self._price.free:
+            return None
+        while not (hold := self._budget.hold(self._price.at_most(request), timeout)):
+            await self._wait(POLL_SECONDS)
+        return hold
 
     async def _check_once(self) -> None:
         """Put off until a request misses the store, so that a finished run needs no server."""

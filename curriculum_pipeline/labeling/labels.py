@@ -46,6 +46,12 @@ class Labels:
         """The text and the label of each document that has one."""
         return [(text, self.by_id[doc_id]) for doc_id, text in documents if doc_id in self.by_id]
 
+    def check_scale(self, rubric: Rubric, place: object) -> None:
+        """Labels outlive a rewording of their rubric, but not a change of its scale."""
+        ours, theirs = (one.model_dump(exclude={"instructions"}) for one in (self.rubric, rubric))
+        if ours != theirs:
+            raise UserError(f"{place}: made for the rubric {ours}, not {theirs}. Use that rubric, or another file.")
+
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "version": VERSION, "rubric": self.rubric.model_dump(), "source": self.source}
         with blame(path, "cannot write it", OSError), atomic(path) as draft, draft.open("wb") as file:

@@ -1,6 +1,5 @@
 """Which server takes the next request, and when."""
 
-import asyncio
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -18,11 +17,8 @@ class Server:
         self.resumes = max(self.resumes, time.monotonic() + seconds)
 
 
-async def choose(servers: Sequence[Server], in_flight: int, failed: Counter[Server]) -> Server:
+def choose(servers: Sequence[Server], in_flight: int, failed: Counter[Server]) -> Server | None:
     """Of the servers that are neither paused nor full: one that has not failed this request, then the least busy."""
-    while True:
-        now = time.monotonic()
-        ready = [server for server in servers if server.resumes <= now and server.open_requests < in_flight]
-        if ready:
-            return min(ready, key=lambda server: (failed[server], server.open_requests))
-        await asyncio.sleep(0.05)
+    now = time.monotonic()
+    ready = [server for server in servers if server.resumes <= now and server.open_requests < in_flight]
+    return min(ready, key=lambda server: (failed[server], server.open_requests), default=None)

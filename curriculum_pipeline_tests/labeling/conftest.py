@@ -1,0 +1,98 @@
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.labeling.budget import Budget
+from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
+from curriculum_pipeline.labeling.judge import label_with_labeler, label_with_teacher
+from curriculum_pipeline.labeling.store import AnswerStore
+from curriculum_pipeline_tests.labeling.scripted import MODEL, Server, free_port, truthful
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch):
+    """Stop, and fail, a test that looks up another host; and hide the developer's own keys."""
+    strangers = []
+    look_up = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        if host not in ("127.0.0.1", b"127.0.0.1"):
+            strangers.append(host)
+            raise OSError(f"{host} is not one of the tests' servers")
+        return look_up(host, *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    for name in ("OPENAI_API_KEY", "CURRICULUM_TEACHER_KEY", "CURRICULUM_LABELER_KEY"):
+        monkeypatch.delenv(name, raising=False)
+    yield
+    assert not strangers
+
+
+@pytest.fixture
+def rubric():
+    return Rubric.load()
+
+
+@pytest.fixture
+def store(tmp_path):
+    with AnswerStore(tmp_path / "answers.sqlite") as store:
+        yield store
+
+
+@pytest.fixture
+def budget(tmp_path):
+    with Budget(tmp_path / "spending.sqlite", "run", 100) as budget:
+        yield budget
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+        yield lambda script=truthful, **options: stack.enter_context(Server(script, **options).running())
+
+
+@pytest.fixture(params=[Teacher, Labeler])
+def role(request):
+    return request.param
+
+
+@pytest.fixture
+def label(role, rubric, store, budget):
+    """Label through LiteLLM, and again through the labeler's own client."""
+
+    def run(documents, *urls, **settings):
+        endpoint = role(**{"model": MODEL, "urls": urls, "backoff": 0.01} | settings)
+        if role is Teacher:
+            return label_with_teacher(documents, rubric, endpoint, store, budget)
+        return label_with_labeler(documents, rubric, "Judge.", endpoint, store, budget)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    """The address of a real llama-server, whose model is named smollm2."""
+    folder = Path(os.environ.get("CURRICULUM_TEST_LLAMA") or Path.home() / ".cache/curriculum-pipeline/llama")
+    program, model = folder / "env/bin/llama-server", folder / "smollm2.gguf"
+    if not (program.exists() and model.exists()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs llama-server: run scripts/setup_llama.sh")
+    port, log = free_port(), tmp_path_factory.mktemp("llama") / "log"
+    flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -t 1 -np 1 -c 8192 --jinja --offline --seed 0".split()
+    with log.open("wb") as out, subprocess.Popen([program, "-m", model, *flags], stdout=out, stderr=out) as server:
+        try:
+            deadline = time.monotonic() + 60
+            while True:
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
+                    break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
