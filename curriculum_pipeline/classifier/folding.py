@@ -1,0 +1,71 @@
+"""Train fastText with token ids as its words, and fold its two matrices into one row of logits per token."""
+
+from pathlib import Path
+from typing import Any
+
+import fasttext
+import numpy as np
+
+from curriculum_pipeline.classifier import pretrained
+from curriculum_pipeline.ragged import Array, Ragged
+
+DIMENSIONS = 64
+# Smaller starting vectors leave more for the labels to decide.
+VECTOR_SCALE = 0.2
+LEARNING_RATE = 0.3
+MIN_EPOCHS, MAX_EPOCHS, UPDATES = 3, 25, 1_000_000
+# The logit of a class that no training document has.
+ABSENT = -30.0
+PREFIX = "__label__"
+
+
+def epochs_for(documents: int) -> int:
+    return min(MAX_EPOCHS, max(MIN_EPOCHS, UPDATES // documents))
+
+
+class FastText:
+    """Trains on chosen documents of one collection. fastText reads only files, which go in `folder`."""
+
+    def __init__(self, words: Ragged, folder: Path) -> None:
+        self._words = words
+        self._examples, self._vectors = folder / "examples.txt", folder / "vectors.txt"
+        self._start = pretrained.vectors()[:, :DIMENSIONS] * VECTOR_SCALE
+        self._names = np.array([str(token) for token in range(len(self._start))], object)
+        # A token that occurs nowhere keeps its starting vector, so fastText is spared reading it.
+        occurs = np.zeros(len(self._start), bool)
+        occurs[words.values] = True
+        tokens = np.flatnonzero(occurs)
+        np.savetxt(
+            self._vectors,
+            np.column_stack([tokens, self._start[tokens]]),
+            ["%d"] + ["%.4g"] * DIMENSIONS,
+            header=f"{len(tokens)} {DIMENSIONS}",
+            comments="",
+        )
+
+    def line(self, document: int) -> str:
+        start, stop = self._words.offsets[document : document + 2]
+        return " ".join(self._names[self._words.values[start:stop]].tolist())
+
+    def train(self, documents: Array, classes: Array, seed: int) -> Any:
+        """`classes` covers the whole collection. Only one thread gives the same model every time."""
+        with self._examples.open("w") as examples:
+            examples.writelines(f"{PREFIX}{classes[document]} {self.line(document)}\n" for document in documents)
+        return fasttext.train_supervised(
+            str(self._examples),
+            pretrainedVectors=str(self._vectors),
+            dim=DIMENSIONS,
+            lr=LEARNING_RATE,
+            epoch=epochs_for(len(documents)),
+            seed=seed,
+            thread=1,
+            verbose=0,
+        )
+
+    def fold(self, model: Any, classes: int) -> Array:
+        """A document's logits are the mean of its tokens' rows and the last row."""
+        inputs = np.vstack([self._start, np.zeros(DIMENSIONS, np.float32)])
+        inputs[[-1 if word == fasttext.EOS else int(word) for word in model.words]] = model.get_input_matrix()
+        logits = np.full((len(inputs), classes), ABSENT, np.float32)
+        logits[:, [int(label.removeprefix(PREFIX)) for label in model.labels]] = inputs @ model.get_output_matrix().T
+        return logits

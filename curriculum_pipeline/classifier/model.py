@@ -1,0 +1,118 @@
+"""A trained classifier, and the one file that holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import safetensors.numpy
+import xxhash
+import zstandard
+from safetensors import SafetensorError, safe_open
+
+from curriculum_pipeline.classifier.head import Head, sigmoid
+from curriculum_pipeline.classifier.pooling import WIDTH, distinct, excerpt
+from curriculum_pipeline.classifier.rows import OPINIONS, opinions
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.classifier.surface import STATISTICS, statistics
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.ragged import Array, Ragged
+from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.tokenizer import Tokenizer
+
+BUNDLED = Path(__file__).with_name("learnability.safetensors")
+# safetensors writes several metadata entries in no fixed order, so everything goes under this one key.
+FORMAT = "curriculum-pipeline/classifier"
+# Raise it whenever the same tensors would come to mean other scores.
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    rubric: Rubric
+    tokenizer: Tokenizer
+    card: dict[str, Any]
+    rows: Array
+    traits: Array
+    head: Head
+
+    def __post_init__(self) -> None:
+        """The kernels check no bounds, so every shape is checked here."""
+        tokens, centres, features = len(self.traits), self.head.centres.shape[-1], OPINIONS + STATISTICS
+        shapes = {
+            "rows": (tokens + 1, WIDTH),
+            "traits": (tokens, WIDTH),
+            "ranges": (4, features),
+            "centres": (features, centres),
+            "weights": (2, centres + 1),
+        }
+        for name, tensor in self._tensors().items():
+            dtype = np.dtype(np.uint8 if name == "traits" else np.float32)
+            if tensor.shape != shapes[name] or tensor.dtype != dtype:
+                raise ValueError(f"`{name}` is {tensor.dtype} {tensor.shape}, not {dtype} {shapes[name]}")
+            # Within this bound no sum or product overflows float32. NaN fails it too.
+            if not -1e9 < float(tensor.min()) <= float(tensor.max()) < 1e9:
+                raise ValueError(f"`{name}` holds values out of range")
+
+    def predict(self, tokens: Ragged, signals: Mapping[str, Array]) -> tuple[Array, Array | None]:
+        """Each document's score on the rubric's scale, and its probability of being junk if the rubric has junk.
+
+        `tokens` come from this model's tokenizer, and `signals` from `signals.measure`.
+        """
+        excerpts = excerpt(tokens)
+        if excerpts.values.max(initial=0) >= len(self.traits):
+            raise UserError(f"Token {excerpts.values.max()} is not in the classifier's vocabulary.")
+        words = distinct(excerpts)
+        surface = statistics(self.traits, excerpts, words, tokens.lengths, signals)
+        score, junk = self.head.apply(np.hstack([opinions(self.rows, words), surface]))
+        return score.clip(self.rubric.low, self.rubric.high), sigmoid(junk) if self.rubric.junk else None
+
+    def save(self, path: Path) -> None:
+        about = {"rubric": self.rubric.model_dump(), "tokenizer": self.tokenizer.name, "card": self.card}
+        definition = zstandard.compress(self.tokenizer.definition.encode(), 15)
+        tensors = self._tensors() | {"tokenizer": np.frombuffer(definition, np.uint8)}
+        header = {"version": VERSION, "checksum": _checksum(about, tensors), "about": about}
+        content = safetensors.numpy.save(tensors, {FORMAT: orjson.dumps(header).decode()})
+        with blame(path, "cannot write the model", OSError, ValueError), atomic(path) as draft:
+            draft.write_bytes(content)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        if not path.is_file():
+            raise UserError(f"{path}: no such model file. `curriculum train` makes one.")
+        faults = (SafetensorError, zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError)
+        with (
+            blame(path, "cannot read the model", OSError),
+            blame(path, "damaged, or not a model made by `curriculum train`", *faults),
+            safe_open(path, "np") as stored,
+        ):
+            if FORMAT not in (stored.metadata() or {}):
+                raise ValueError("it is some other safetensors file")
+            header = orjson.loads(stored.metadata()[FORMAT])
+            if header["version"] != VERSION:
+                remedy = "Upgrade curriculum-pipeline" if header["version"] > VERSION else "Train the model again"
+                raise UserError(f"{path}: has model format {header['version']}, and this is {VERSION}. {remedy}.")
+            about = header["about"]
+            tensors = {name: stored.get_tensor(name) for name in ("tokenizer", "rows", "traits", *Head._fields)}
+            if header["checksum"] != _checksum(about, tensors):
+                raise ValueError("its checksum does not match")
+            return cls(
+                Rubric.model_validate(about["rubric"]),
+                Tokenizer(about["tokenizer"], zstandard.decompress(tensors["tokenizer"].tobytes()).decode()),
+                dict(about["card"]),
+                tensors["rows"],
+                tensors["traits"],
+                Head(*(tensors[name] for name in Head._fields)),
+            )
+
+    def _tensors(self) -> dict[str, Array]:
+        return {"rows": self.rows, "traits": self.traits, **self.head._asdict()}
+
+
+def _checksum(about: dict[str, Any], tensors: dict[str, Array]) -> str:
+    digest = xxhash.xxh3_64(orjson.dumps(about))
+    for name in sorted(tensors):
+        digest.update(tensors[name].data)
+    return digest.hexdigest()

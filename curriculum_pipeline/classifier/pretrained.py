@@ -1,0 +1,26 @@
+"""What training starts from: GPT-2's tokenizer and a small copy of its embeddings, both inside the package."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.tokenizer import Tokenizer
+
+PRETRAINED = Path(__file__).with_name("gpt2.npz")
+# Stored integers per standard deviation.
+STEPS = 2
+
+
+@cache
+def tokenizer() -> Tokenizer:
+    with np.load(PRETRAINED) as stored:
+        return Tokenizer("gpt2", stored["tokenizer"].tobytes().decode())
+
+
+@cache
+def vectors() -> Array:
+    """One row per token, with values of unit variance and the strongest components first."""
+    with np.load(PRETRAINED) as stored:
+        return stored["vectors"].astype(np.float32) / STEPS

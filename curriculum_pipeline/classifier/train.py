@@ -1,0 +1,156 @@
+"""From labels to a classifier. The same labels and seed give the same bytes."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import xxhash
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from curriculum_pipeline.classifier import pretrained
+from curriculum_pipeline.classifier.evaluate import breakdown
+from curriculum_pipeline.classifier.folding import DIMENSIONS, LEARNING_RATE, FastText, epochs_for
+from curriculum_pipeline.classifier.head import Head
+from curriculum_pipeline.classifier.labels import Labels
+from curriculum_pipeline.classifier.model import Classifier
+from curriculum_pipeline.classifier.pooling import MIDDLE, OPENING, WIDTH, distinct, excerpt
+from curriculum_pipeline.classifier.ridge import Ridge
+from curriculum_pipeline.classifier.rows import (
+    JUNK_LOGITS,
+    LEVEL_LOGITS,
+    LEVELS,
+    OPINIONS,
+    RIDGE_JUNK,
+    RIDGE_SCORE,
+    opinions,
+)
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.classifier.surface import STATISTICS, statistics, traits_of
+from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.ragged import Array, Ragged, offsets_of
+from curriculum_pipeline.signals import measure
+
+FOLDS = 5
+# The head has few parameters, so with many labels one fold gives it enough.
+HEAD_DOCUMENTS = 50_000
+EMPHASIS = np.array([1, 1, 2, 2] + [1] * STATISTICS, np.float32)
+CHUNK = 4096
+
+
+def train(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
+    """Measure a model on a fifth of the labels that it has not seen, then fit the final one on all of them."""
+    _check(labels, rubric)
+    held = folds(labels.texts, FOLDS, seed) == 0
+    trial = _fit(labels.take(np.flatnonzero(~held)), rubric, seed)
+    unseen = labels.take(np.flatnonzero(held))
+    figures = breakdown(unseen, *predict_texts(trial, unseen.texts))
+    model = _fit(labels, rubric, seed)
+    return dataclasses.replace(model, card=model.card | {"held_out": figures, "refitted": True})
+
+
+def fit(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
+    """Train on all of `labels`. Unless they show both junk and other text, the model's rubric has no junk."""
+    _check(labels, rubric)
+    return _fit(labels, rubric, seed)
+
+
+def folds(texts: Sequence[str], count: int, seed: int) -> Array:
+    """Deal texts into `count` folds of even size, with all copies of a text in the same one."""
+    hashes = np.array([xxhash.xxh3_64_intdigest(text.encode(), seed % (1 << 64)) for text in texts], np.uint64)
+    return np.unique(hashes, return_inverse=True)[1] % count
+
+
+def predict_texts(model: Classifier, texts: Sequence[str]) -> tuple[Array, Array | None]:
+    scores, junk = zip(
+        *(model.predict(model.tokenizer.encode(chunk), measure(chunk)) for chunk in _chunks(texts)), strict=True
+    )
+    return np.concatenate(scores), np.concatenate(junk) if model.rubric.junk else None
+
+
+def _check(labels: Labels, rubric: Rubric) -> None:
+    if problem := labels.shortfall():
+        raise UserError(f"The labels: {problem}")
+    if not rubric.low <= labels.scores.min() <= labels.scores.max() <= rubric.high:
+        raise UserError(f"The labels: every score must be a number from {rubric.low} to {rubric.high}.")
+
+
+def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
+    junk = labels.junk.astype(int) if rubric.junk and labels.junk is not None else None
+    notes = []
+    if rubric.junk and (junk is None or junk.min() == junk.max()):
+        junk, rubric = None, rubric.model_copy(update={"junk": False})
+        notes.append("The labels do not show both junk and other text, so this model does not judge junk.")
+    shares = (labels.scores - rubric.low) / (rubric.high - rubric.low)
+    levels = np.rint(shares * (LEVELS - 1)).astype(int)
+    words, surface = _read(labels.texts)
+    rng = np.random.default_rng(seed % (1 << 64))
+
+    # How a BLAS library splits a sum among its threads changes the rounding.
+    with TemporaryDirectory() as folder, threadpool_limits(1):
+        fasttext, ridge = FastText(words, Path(folder)), Ridge(words)
+
+        def fit_rows(documents: Array) -> Array:
+            documents, draw = rng.permutation(documents), int(rng.integers(1 << 30))
+            rows = np.zeros((len(_traits()) + 1, WIDTH), np.float32)
+            rows[:, LEVEL_LOGITS] = fasttext.fold(fasttext.train(documents, levels, draw), LEVELS)
+            rows[:-1, RIDGE_SCORE] = ridge.weights(documents, shares)
+            if junk is not None:
+                rows[:, JUNK_LOGITS] = fasttext.fold(fasttext.train(documents, junk, draw), 2)
+                rows[:-1, RIDGE_JUNK] = ridge.weights(documents, junk)
+            return rows
+
+        # The word models are near perfect on their own training documents. The head must learn how far to trust
+        # them on others, so each opinion that it sees comes from models that were trained without that document.
+        fold_of = folds(labels.texts, FOLDS, seed + 1)
+        features = np.hstack([np.zeros((len(labels), OPINIONS), np.float32), surface])
+        for fold in range(FOLDS):
+            held, judged = fold_of == fold, fold_of <= fold
+            features[held, :OPINIONS] = opinions(fit_rows(np.flatnonzero(~held)), words)[held]
+            if judged.sum() >= HEAD_DOCUMENTS:
+                break
+        head = Head.fit(features[judged], EMPHASIS, labels.scores[judged], None if junk is None else junk[judged], rng)
+        rows = fit_rows(np.arange(len(labels)))
+    card = _card(labels, junk, seed) | {"notes": notes}
+    return Classifier(rubric, pretrained.tokenizer(), card, rows, _traits(), head)
+
+
+def _read(texts: Sequence[str]) -> tuple[Ragged, Array]:
+    """All that training keeps of each text: the distinct tokens of its excerpt, and its statistics."""
+    pieces, surface = [], []
+    for chunk in _chunks(texts):
+        tokens = pretrained.tokenizer().encode(chunk)
+        excerpts = excerpt(tokens)
+        pieces.append(distinct(excerpts))
+        surface.append(statistics(_traits(), excerpts, pieces[-1], tokens.lengths, measure(chunk)))
+    offsets = offsets_of(np.concatenate([piece.lengths for piece in pieces]))
+    return Ragged(np.concatenate([piece.values for piece in pieces]), offsets), np.vstack(surface)
+
+
+def _chunks(texts: Sequence[str]) -> Iterator[Ragged]:
+    return (Ragged.from_texts(texts[start : start + CHUNK]) for start in range(0, len(texts), CHUNK))
+
+
+@cache
+def _traits() -> Array:
+    return traits_of(pretrained.tokenizer())
+
+
+def _card(labels: Labels, junk: Array | None, seed: int) -> dict[str, Any]:
+    return {
+        "data": {
+            "documents": len(labels),
+            "junk": None if junk is None else int(junk.sum()),
+            "scores": {str(score): count for score, count in sorted(Counter(map(round, labels.scores)).items())},
+            "sources": dict(Counter(filter(None, labels.sources or ())).most_common(20)),
+        },
+        "settings": {
+            "seed": seed,
+            "excerpt_tokens": [OPENING, MIDDLE],
+            "fasttext": {"dim": DIMENSIONS, "lr": LEARNING_RATE, "epoch": epochs_for(len(labels))},
+        },
+    }
