@@ -60,7 +60,10 @@ class Client:
         self._portal.call(self._check_once)
 
     def ask(self, request: Request, read: Reader[T]) -> T | Failure:
-        return self._portal.call(self._ask, request, read)
+        async def one() -> T | Failure:
+            return await self._ask(request, read)
+
+        return self._portal.call(one)
 
     def ask_all(self, requests: Iterable[Request], read: Reader[T], take: Callable[[int, T | Failure], None]) -> None:
         """Hand each result to `take` with its request's number. After an error, replies in flight are still stored."""

@@ -11,19 +11,17 @@ from filelock import FileLock
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.labeling.labels import Label, Labels
+from curriculum_pipeline.labeling.labels import Label, LabelSet
 from curriculum_pipeline.labeling.prompts import Document, excerpt
 from curriculum_pipeline.labeling.spreadsheet import read_csv, summary
 from curriculum_pipeline.storage import key_of
 
 
-def import_corrections(sheet: Path, documents: Sequence[Document], labels: Labels, corrections: Path) -> int:
+def import_corrections(sheet: Path, documents: Sequence[Document], labels: LabelSet, corrections: Path) -> int:
     """Add the rows whose score or junk the user changed, and return their number. A faulty sheet adds nothing."""
     texts = dict(documents)
     changed: dict[str, Label] = {}
-    for row in read_csv(sheet, labels.rubric):
-        if row.doc_id not in texts:
-            raise UserError(f"{row.place}: no document has the id {row.doc_id[:80]!r}. Export the current sample.")
+    for row in read_csv(sheet, labels.rubric, texts, labels.has_junk):
         current = labels.by_id.get(row.doc_id)
         # Judged against the export, an old sheet's untouched rows do not overrule a newer teacher.
         if row.label is None or summary(row.label) == (row.exported or summary(current)):
@@ -33,11 +31,11 @@ def import_corrections(sheet: Path, documents: Sequence[Document], labels: Label
         if summary(changed.setdefault(_fingerprint(texts[row.doc_id]), label)) != summary(label):
             raise UserError(f"{row.place}: an earlier row corrects the same document differently. Keep one.")
     with blame(corrections, "cannot write it", OSError), FileLock(f"{corrections}.lock"):
-        Labels(labels.rubric, "corrections", _load(corrections, labels.rubric) | changed).save(corrections)
+        LabelSet(labels.rubric, "corrections", _load(corrections, labels.rubric) | changed).save(corrections)
     return len(changed)
 
 
-def apply_corrections(labels: Labels, documents: Sequence[Document], corrections: Path) -> Labels:
+def apply_corrections(labels: LabelSet, documents: Sequence[Document], corrections: Path) -> LabelSet:
     """Corrections win, and also label what the teacher could not. The file need not exist."""
     known = _load(corrections, labels.rubric)
     winners = {doc_id: known[key] for doc_id, text in documents if (key := _fingerprint(text)) in known}
@@ -56,6 +54,6 @@ def _fingerprint(text: str) -> str:
 def _load(path: Path, rubric: Rubric) -> dict[str, Label]:
     if not path.exists():
         return {}
-    saved = Labels.load(path)
+    saved = LabelSet.load(path)
     saved.check_scale(rubric, path)
     return saved.by_id

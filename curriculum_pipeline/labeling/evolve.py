@@ -3,18 +3,18 @@
 import random
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.labeling.agreement import Agreement, agreement
+from curriculum_pipeline.labeling.agreement import compare
 from curriculum_pipeline.labeling.budget import Budget
 from curriculum_pipeline.labeling.client import connect
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.judge import Judge
-from curriculum_pipeline.labeling.labels import Labels
+from curriculum_pipeline.labeling.labels import LabelSet
 from curriculum_pipeline.labeling.prompts import Document, excerpt, starting_prompt, tidy
 from curriculum_pipeline.labeling.search import Candidate, Search, SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore
@@ -28,8 +28,9 @@ class Evolution(BaseModel):
     rubric: Rubric
     labeler: str
     candidates: list[Candidate]
-    before: Agreement
-    after: Agreement
+    before: dict[str, Any]
+    after: dict[str, Any]
+    """Agreement with the teacher on the test split, as `compare` gives it."""
 
     def save(self, path: Path) -> None:
         with blame(path, "cannot write it", OSError), atomic(path) as draft:
@@ -45,7 +46,7 @@ def evolve_prompt(
     train: Sequence[Document],
     validation: Sequence[Document],
     test: Sequence[Document],
-    teacher_labels: Labels,
+    teacher_labels: LabelSet,
     labeler: Labeler,
     reflection: Teacher,
     store: AnswerStore,
@@ -56,7 +57,7 @@ def evolve_prompt(
     """With `settings.rounds` at 0, only test the starting prompt: `start`, or else the rubric."""
     rubric = teacher_labels.rubric
     start = tidy(start or "") or starting_prompt(rubric)
-    check_length(start, settings)
+    _check_length(start, settings)
     test = _labelled("test", test, teacher_labels)
     # A prompt that GEPA starts from may fail often, as long as the one it ends with does not.
     lenient = labeler.model_copy(update={"max_failed": 1.0})
@@ -76,12 +77,12 @@ def evolve_prompt(
         rubric=rubric,
         labeler=labeler.model,
         candidates=candidates,
-        before=agreement(before, teacher_labels),
-        after=agreement(after, teacher_labels),
+        before=compare(before, teacher_labels, test),
+        after=compare(after, teacher_labels, test),
     )
 
 
-def check_length(prompt: str, settings: SearchSettings) -> None:
+def _check_length(prompt: str, settings: SearchSettings) -> None:
     if len(prompt) > settings.max_prompt_chars:
         raise UserError(
             f"The starting prompt has {len(prompt):,} characters, and the cap is {settings.max_prompt_chars:,}. "
@@ -90,7 +91,7 @@ def check_length(prompt: str, settings: SearchSettings) -> None:
 
 
 def _labelled(
-    split: str, documents: Sequence[Document], labels: Labels, held_out: Sequence[Document] = ()
+    split: str, documents: Sequence[Document], labels: LabelSet, held_out: Sequence[Document] = ()
 ) -> list[Document]:
     """Two documents with one excerpt are the same to a model, so such a twin of a held-out one is dropped."""
     hidden = {excerpt(text) for _, text in held_out}

@@ -41,11 +41,11 @@ class Fault(Exception):
             kind = Kind.MODEL
         elif status in (401, 403):
             kind = Kind.KEY
-        elif status in (404, 405) or status < 400:
+        elif status in (404, 405) or 300 <= status < 400:
             kind = Kind.ADDRESS
         elif status in (429, 503, 529):
             kind = Kind.BUSY
-        elif status in (408, 409) or status >= 500:
+        elif status in (200, 408, 409) or status >= 500:
             kind = Kind.BROKEN
         else:
             kind = Kind.REJECTED

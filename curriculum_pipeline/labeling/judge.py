@@ -10,7 +10,7 @@ from curriculum_pipeline.labeling.answers import Answer, Failure
 from curriculum_pipeline.labeling.budget import Budget
 from curriculum_pipeline.labeling.client import Client, connect
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler, Teacher
-from curriculum_pipeline.labeling.labels import Label, Labels
+from curriculum_pipeline.labeling.labels import Label, LabelSet
 from curriculum_pipeline.labeling.probabilities import expected_score, junk_probability
 from curriculum_pipeline.labeling.prompts import Document, Request, judging_request, starting_prompt
 from curriculum_pipeline.labeling.store import AnswerStore
@@ -59,7 +59,7 @@ class Judge:
             chance = float(bool(junk)) if chance is None else round(chance, 4)
         return Label(float(score) if expected is None else round(expected, 4), chance, reason.strip())
 
-    def label(self, client: Client, documents: Sequence[Document], progress: Progress | None = None) -> Labels:
+    def label(self, client: Client, documents: Sequence[Document], progress: Progress | None = None) -> LabelSet:
         repeated = [doc_id for doc_id, count in Counter(doc_id for doc_id, _ in documents).items() if count > 1]
         if repeated:
             raise UserError(f"Two documents have the id `{repeated[0]}`. Give each its own.")
@@ -81,7 +81,7 @@ class Judge:
                     )
 
         client.ask_all((self.request(text) for _, text in documents), self.read, take)
-        labels = Labels(self.rubric, self.endpoint.model, {})
+        labels = LabelSet(self.rubric, self.endpoint.model, {})
         for number, (doc_id, _) in enumerate(documents):
             if isinstance(result := results[number], Failure):
                 labels.unlabelled[doc_id] = result.value
@@ -111,7 +111,7 @@ def label_with_teacher(
     store: AnswerStore,
     budget: Budget,
     progress: Progress | None = None,
-) -> Labels:
+) -> LabelSet:
     with connect(teacher, store, budget) as client:
         return Judge(teacher, rubric, starting_prompt(rubric)).label(client, documents, progress)
 
@@ -124,6 +124,6 @@ def label_with_labeler(
     store: AnswerStore,
     budget: Budget,
     progress: Progress | None = None,
-) -> Labels:
+) -> LabelSet:
     with connect(labeler, store, budget) as client:
         return Judge(labeler, rubric, prompt).label(client, documents, progress)

@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+import numpy as np
 import orjson
 
+from curriculum_pipeline.classifier.evaluate import JUNK_THRESHOLD
+from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.config import validated
 from curriculum_pipeline.corpus.jsonl import read_records
@@ -21,20 +24,20 @@ FORMAT, VERSION = "curriculum-labels", 1
 class Label:
     score: float
     junk: float | None = None
-    """The chance that the document is junk; None if the rubric has no junk."""
+    """The chance that the document is junk; None if that was not judged."""
     reason: str = ""
     origin: Literal["model", "supplied", "corrected"] = "model"
 
     @property
     def is_junk(self) -> bool:
-        return (self.junk or 0) >= 0.5
+        return (self.junk or 0) >= JUNK_THRESHOLD
 
     def __str__(self) -> str:
         return f"score {self.score:g}" + ("" if self.junk is None else ", junk" if self.is_junk else ", not junk")
 
 
 @dataclass(frozen=True)
-class Labels:
+class LabelSet:
     rubric: Rubric
     source: str
     """The model or the file that gave them."""
@@ -45,6 +48,16 @@ class Labels:
     def pair(self, documents: Iterable[Document]) -> list[tuple[str, Label]]:
         """The text and the label of each document that has one."""
         return [(text, self.by_id[doc_id]) for doc_id, text in documents if doc_id in self.by_id]
+
+    def for_training(self, documents: Iterable[Document]) -> Labels:
+        """The labelled documents, in the form that the classifier is trained and evaluated on."""
+        pairs = self.pair(documents)
+        junk = np.array([label.is_junk for _, label in pairs], bool) if self.has_junk else None
+        return Labels([text for text, _ in pairs], np.array([label.score for _, label in pairs]), junk)
+
+    @property
+    def has_junk(self) -> bool:
+        return self.rubric.junk and all(label.junk is not None for label in self.by_id.values())
 
     def check_scale(self, rubric: Rubric, place: object) -> None:
         """Labels outlive a rewording of their rubric, but not a change of its scale."""

@@ -18,7 +18,8 @@ class Server:
 
 
 def choose(servers: Sequence[Server], in_flight: int, failed: Counter[Server]) -> Server | None:
-    """Of the servers that are neither paused nor full: one that has not failed this request, then the least busy."""
+    """The least busy of the running servers that have failed this request least. None: wait."""
     now = time.monotonic()
-    ready = [server for server in servers if server.resumes <= now and server.open_requests < in_flight]
-    return min(ready, key=lambda server: (failed[server], server.open_requests), default=None)
+    running = [server for server in servers if server.resumes <= now]
+    best = min(running, key=lambda server: (failed[server], server.open_requests), default=None)
+    return best if best and best.open_requests < in_flight else None

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import charset_normalizer
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.labeling.labels import Label, Labels
+from curriculum_pipeline.labeling.labels import Label, LabelSet
 from curriculum_pipeline.labeling.prompts import Document, excerpt
 from curriculum_pipeline.storage import atomic
 
@@ -33,7 +33,7 @@ class Row:
     """The label that the row had when it was exported, if that column is still there."""
 
 
-def export_csv(path: Path, documents: Sequence[Document], labels: Labels) -> None:
+def export_csv(path: Path, documents: Sequence[Document], labels: LabelSet) -> None:
     """Show each document as the model saw it. Unlabelled ones are listed too, for the user to fill in."""
     rubric = labels.rubric
     columns = ["id", rubric.name, *(["junk"] if rubric.junk else []), "reason", "text", "as_exported"]
@@ -48,8 +48,9 @@ def export_csv(path: Path, documents: Sequence[Document], labels: Labels) -> Non
             label = labels.by_id.get(doc_id)
             row = {"id": ID_PREFIX + doc_id, "text": excerpt(text), "as_exported": summary(label)}
             if label:
-                row |= {rubric.name: f"{label.score:g}", "junk": "yes" if label.is_junk else "no"}
-                row["reason"] = label.reason
+                row |= {rubric.name: f"{label.score:g}", "reason": label.reason}
+                if label.junk is not None:
+                    row["junk"] = "yes" if label.is_junk else "no"
             writer.writerow({name: FORMULA.sub("'", cell.replace("\0", "")) for name, cell in row.items()})
 
 
@@ -57,14 +58,16 @@ def summary(label: Label | None) -> str:
     return str(label) if label else "unlabelled"
 
 
-def read_csv(path: Path, rubric: Rubric) -> Iterator[Row]:
-    needed = ["id", rubric.name, *(["junk"] if rubric.junk else [])]
-    for place, cells in _rows(path, needed):
-        label = None
+def read_csv(path: Path, rubric: Rubric, ids: Container[str], has_junk: bool) -> Iterator[Row]:
+    """A row without a score has no label."""
+    for place, cells in _rows(path, ["id", rubric.name, *(["junk"] if has_junk else [])]):
+        doc_id, label = cells["id"].removeprefix(ID_PREFIX), None
+        if doc_id not in ids:
+            raise UserError(f"{place}: no document has the id {doc_id[:80]!r}. Export the current sample.")
         if cells[rubric.name]:
-            junk = _junk(cells["junk"], place) if rubric.junk else None
+            junk = _junk(cells["junk"], place) if has_junk else None
             label = Label(_score(cells[rubric.name], rubric, place), junk, cells.get("reason", ""), "corrected")
-        yield Row(place, cells["id"].removeprefix(ID_PREFIX), label, cells.get("as_exported"))
+        yield Row(place, doc_id, label, cells.get("as_exported"))
 
 
 def _rows(path: Path, needed: list[str]) -> Iterator[tuple[str, dict[str, str]]]:

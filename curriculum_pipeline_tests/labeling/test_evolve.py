@@ -7,7 +7,7 @@ from curriculum_pipeline.labeling.budget import OverBudget
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.evolve import Evolution, evolve_prompt
 from curriculum_pipeline.labeling.judge import label_with_labeler
-from curriculum_pipeline.labeling.labels import Label, Labels
+from curriculum_pipeline.labeling.labels import Label, LabelSet
 from curriculum_pipeline.labeling.prompts import starting_prompt
 from curriculum_pipeline.labeling.search import SearchSettings
 from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number
@@ -36,7 +36,7 @@ def evolve(rubric, store, budget):
         small = Labeler(model=MODEL, urls=[labeler.url], backoff=0.01)
         large = Teacher(model=MODEL, urls=[reflector.url], **prices or {})
         search = SearchSettings(**{"rounds": 4, "minibatch": 4} | settings)
-        return evolve_prompt(train, VALIDATION, TEST, Labels(rubric, "x", by_id), small, large, store, budget, search)
+        return evolve_prompt(train, VALIDATION, TEST, LabelSet(rubric, "x", by_id), small, large, store, budget, search)
 
     return run
 
@@ -45,8 +45,12 @@ def test_gepa_improves_the_prompt_and_records_every_candidate(evolve, serve, tmp
     reflector = serve(proposing("Guess.", GOOD))
     evolution = evolve(serve(pupil), reflector)
     assert evolution.prompt.startswith("Count carefully")
-    assert (evolution.before.spearman, evolution.after.spearman) == pytest.approx((-1, 1))
-    assert (evolution.before.junk_recall, evolution.after.junk_recall, evolution.after.mean_error) == (0, 1, 0)
+    assert (evolution.before["spearman"], evolution.after["spearman"]) == pytest.approx((-1, 1))
+    assert (
+        evolution.before["junk_recall"],
+        evolution.after["junk_recall"],
+        evolution.after["mean_absolute_error"],
+    ) == (0, 1, 0)
     start, guess, good = evolution.candidates
     assert [(c.outcome, c.parent) for c in (start, guess, good)] == [("start", None), ("rejected", 0), ("accepted", 0)]
     assert guess.train_score < 1 and start.validation_score < good.validation_score == 1
@@ -92,7 +96,9 @@ def test_a_long_prompt_is_sent_back_once_and_never_used(evolve, serve):
     evolution = evolve(labeler, serve(proposing(long)), rounds=1)
     assert [candidate.outcome for candidate in evolution.candidates] == ["start", "too long"]
     assert "More." not in json.dumps(labeler.requests)
-    assert evolve(labeler, serve(proposing(long, GOOD)), rounds=1, max_prompt_chars=2999).after.mean_error == 0
+    assert (
+        evolve(labeler, serve(proposing(long, GOOD)), rounds=1, max_prompt_chars=2999).after["mean_absolute_error"] == 0
+    )
 
 
 def test_a_starting_prompt_over_the_cap_is_refused(evolve, serve):

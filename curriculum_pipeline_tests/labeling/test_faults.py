@@ -59,7 +59,7 @@ def test_a_password_in_an_address_is_refused_without_repeating_it():
 
 
 def test_a_hosted_teacher_without_a_key_fails_before_any_request(store, budget):
-    with pytest.raises(UserError, match="key is missing. Set OPENAI_API_KEY"):
+    with pytest.raises(UserError, match=r"key is missing\. Set OPENAI_API_KEY"):
         check_endpoint(Teacher(), store, budget)
 
 

@@ -35,7 +35,7 @@ def test_teacher_gepa_and_labeler(llama, store, budget):
     labelled = [document for document in documents if document[0] in taught.by_id]
     splits = labelled[4:], labelled[:2], labelled[2:4]
     evolution = evolve_prompt(*splits, taught, labeler, teacher, store, budget, SearchSettings(rounds=3, minibatch=2))
-    assert len(evolution.candidates) > 1 and evolution.after.documents == 2
+    assert len(evolution.candidates) > 1 and evolution.after["documents"] == 2
 
     labels = label_with_labeler(documents, RUBRIC, evolution.prompt, labeler, store, budget).by_id.values()
     assert len(labels) == len(documents)
