@@ -1,6 +1,7 @@
 """Asking a model: the store first, then the budget, then a server, again if need be."""
 
 import asyncio
+import gc
 import random
 import time
 from collections import Counter
@@ -28,6 +29,8 @@ Reader = Callable[[Answer], T | Failure]
 PROBE = json_request("check", "Answer in JSON.", "Is this working?", {"ok": {"type": "boolean"}}, max_tokens=16)
 PROBE_SECONDS = 15
 POLL_SECONDS = 0.05
+# Requests that start together come back together, and each then waits while the whole wave is read.
+RAMP_SECONDS = 0.001
 LONGEST_BACKOFF = 60
 LONGEST_RETRY_AFTER = 900
 PASSING = (Kind.UNREACHABLE, Kind.TIMEOUT, Kind.BUSY, Kind.BROKEN)
@@ -52,6 +55,7 @@ class Client:
         self._price = price_of(endpoint)
         self._servers = [Server(url) for url in endpoint.urls] or [Server(None)]
         self._pending: dict[str, asyncio.Task[Answer | Failure]] = {}
+        self._ramp = (RAMP_SECONDS * n for n in range(endpoint.in_flight * len(self._servers)))
         self._opened: Transport | None = None
         self._checked: asyncio.Task[None] | None = None
         self._stopped: UserError | None = None
@@ -81,7 +85,12 @@ class Client:
         async def work_together() -> None:
             await asyncio.gather(*(work() for _ in range(self.endpoint.in_flight * len(self._servers))))
 
-        self._portal.call(work_together)
+        # Each full collection would walk every imported library, and stall all requests for a tenth of a second.
+        gc.freeze()
+        try:
+            self._portal.call(work_together)
+        finally:
+            gc.unfreeze()
         if self._stopped:
             raise self._stopped
 
@@ -117,6 +126,7 @@ class Client:
 
     async def _fetch(self, key: str, request: Request) -> Answer | Failure:
         await self._check_once()
+        await self._wait(next(self._ramp, 0))
         failed: Counter[Server] = Counter()
         while True:
             while not (server := choose(self._servers, self.endpoint.in_flight, failed)):

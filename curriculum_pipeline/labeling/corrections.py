@@ -24,8 +24,10 @@ def import_corrections(sheet: Path, documents: Sequence[Document], labels: Label
     for row in read_csv(sheet, labels.rubric, texts, labels.has_junk):
         current = labels.by_id.get(row.doc_id)
         # Judged against the export, an old sheet's untouched rows do not overrule a newer teacher.
-        if row.label is None or summary(row.label) == (row.exported or summary(current)):
+        if summary(row.label) == (row.exported or summary(current)):
             continue
+        if row.label is None:
+            raise UserError(f"{row.place}: the score was erased. Write one, or delete the row to leave it as it is.")
         # The teacher's reason argued for another label, and GEPA would be told it.
         label = replace(row.label, reason="") if _has_reason_of(row.label, current) else row.label
         if summary(changed.setdefault(_fingerprint(texts[row.doc_id]), label)) != summary(label):

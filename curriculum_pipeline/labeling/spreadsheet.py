@@ -59,12 +59,12 @@ def summary(label: Label | None) -> str:
 
 
 def read_csv(path: Path, rubric: Rubric, ids: Container[str], has_junk: bool) -> Iterator[Row]:
-    """A row without a score has no label."""
+    """A row with neither score nor junk has no label."""
     for place, cells in _rows(path, ["id", rubric.name, *(["junk"] if has_junk else [])]):
         doc_id, label = cells["id"].removeprefix(ID_PREFIX), None
         if doc_id not in ids:
             raise UserError(f"{place}: no document has the id {doc_id[:80]!r}. Export the current sample.")
-        if cells[rubric.name]:
+        if cells[rubric.name] or cells.get("junk"):
             junk = _junk(cells["junk"], place) if has_junk else None
             label = Label(_score(cells[rubric.name], rubric, place), junk, cells.get("reason", ""), "corrected")
         yield Row(place, doc_id, label, cells.get("as_exported"))
@@ -105,7 +105,7 @@ def _body(
 
 def _score(cell: str, rubric: Rubric, place: str) -> float:
     number = cell.removeprefix("'").replace(",", ".")
-    if not re.fullmatch(r"\+?\d+(\.\d*)?", number) or not rubric.low <= float(number) <= rubric.high:
+    if not re.fullmatch(r"\+?\d+(\.\d*)?([eE][+-]?\d+)?", number) or not rubric.low <= float(number) <= rubric.high:
         raise UserError(f"{place}: `{rubric.name}` is {cell[:40]!r}. Write a number, {rubric.low} to {rubric.high}.")
     return float(number)
 

@@ -12,6 +12,7 @@ from curriculum_pipeline.config import validated
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.client import check_endpoint
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
+from curriculum_pipeline.labeling.judge import label_with_teacher
 from curriculum_pipeline_tests.labeling.scripted import (
     MODEL,
     completion,
@@ -181,3 +182,18 @@ def test_an_address_may_be_given_in_any_usual_form(serve, store, budget, suffix)
     server = serve()
     check_endpoint(Labeler(model=MODEL, urls=[server.url.removesuffix("/v1") + suffix]), store, budget)
     assert server.keys
+
+
+def test_openais_own_client_meets_faults_in_the_same_way(rubric, serve, store, budget, monkeypatch):
+    def teach(url):
+        teacher = Teacher(urls=[url], in_flight=1, attempts=2, backoff=0.01, max_failed=0.7)
+        return label_with_teacher(documents(3), rubric, teacher, store, budget)
+
+    faults = at_first(lambda: error(429, Retry_After="1"), lambda: error(500), lambda: completion(None, refusal="No."))
+    server = serve(faults, key="open-sesame-1234", models=None)
+    monkeypatch.setenv("OPENAI_API_KEY", "not-the-right-one")
+    with pytest.raises(UserError, match=r"key is wrong.*Bearer \[key\]"):
+        teach(server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "open-sesame-1234")
+    assert teach(server.url).unlabelled == {"d0": "unanswered", "d1": "refused"}
+    assert len(server.times) == 4 and server.times[1] - server.times[0] >= 0.95

@@ -109,6 +109,8 @@ def test_corrections_add_up_and_follow_the_text(rows, correct, labels, tmp_path)
     [
         (2, 1, "11", "row 3: `learnability` is '11'"),
         (2, 1, "04-May", "row 3: `learnability` is '04-May'"),
+        (3, 2, "yes", "row 4: `learnability` is ''"),
+        (2, slice(1, 3), ["", ""], "row 3: the score was erased"),
         (2, 2, "maybe", "row 3: `junk` is 'maybe'"),
         (2, 0, "12000", "row 3: no document has the id '12000'"),
         (2, 0, "doc:007", "row 3: an earlier row"),
@@ -116,7 +118,7 @@ def test_corrections_add_up_and_follow_the_text(rows, correct, labels, tmp_path)
     ],
 )
 def test_a_faulty_sheet_names_the_place_and_adds_nothing(rows, correct, tmp_path, row, column, cell, message):
-    rows[1][1] = "0"
+    rows[1][1], rows[2][1] = "0", "6"
     rows[row][column] = cell
     with pytest.raises(UserError, match=message):
         correct(rows)

@@ -1,3 +1,4 @@
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -23,7 +24,7 @@ from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, docum
 # A scripted reply writes 10 tokens, and so costs $1; a request could cost $2.
 PAID = {"input_price": 0, "output_price": 100_000, "max_tokens": 20}
 WORKER = """
-import sys
+import signal, sys
 from pathlib import Path
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.labeling.budget import Budget
@@ -31,6 +32,7 @@ from curriculum_pipeline.labeling.endpoint import Labeler
 from curriculum_pipeline.labeling.judge import label_with_labeler
 from curriculum_pipeline.labeling.store import AnswerStore
 
+signal.signal(signal.SIGINT, signal.default_int_handler)
 folder, url, first, cap = Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]), float(sys.argv[4])
 labeler = Labeler(model="scripted", urls=[url], in_flight=4, input_price=0, output_price=100_000, max_tokens=20)
 texts = [(str(n), f"Text number {n}.") for n in range(first, first + 60)]
@@ -112,6 +114,15 @@ def test_a_killed_run_loses_only_the_requests_in_flight(serve, tmp_path):
     assert 60 <= len(server.requests) <= 64
     with Budget(tmp_path / "spending.sqlite", "run", 1000) as budget:
         assert budget.spent >= len(server.requests) - 1e-6
+
+
+def test_ctrl_c_ends_a_run_at_once(serve, tmp_path):
+    server = serve(delay=60)
+    with worker(tmp_path, server.url, 0, 1000) as process:
+        while len(server.requests) < 4 and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=10)[1].endswith(b"KeyboardInterrupt\n")
 
 
 def test_a_damaged_or_newer_store_is_refused(tmp_path):
