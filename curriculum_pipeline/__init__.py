@@ -1,1 +1,6 @@
-"""Turns a web corpus into token shards ordered from easy to hard."""
+"""Turn a web corpus into token shards ordered from easy to hard."""
+
+from curriculum_pipeline.api import build, score, train, verify
+from curriculum_pipeline.errors import UserError
+
+__all__ = ["UserError", "build", "score", "train", "verify"]

@@ -1,15 +1,107 @@
 """Settings. Each is declared once here; the flags, the config file, the launchpad and the reference come from it."""
 
 import difflib
+import re
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from curriculum_pipeline.errors import UserError, blame
 
 Model = TypeVar("Model", bound=BaseModel)
+SAMPLE = "sample:"  # As an input, it names the bundled corpus.
+UNITS = {"": 1, "K": 10**3, "M": 10**6, "B": 10**9, "G": 10**9, "T": 10**12}
+
+
+def _parse_size(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+(?:[,_]\d{3})*(?:\.\d+)?(?:E\+?\d\d?)?) ?([KMBGT]?)", value.strip().upper())
+    if not match:
+        raise ValueError(f"{value!r} is not a size such as 524288, 100M or 2.5B")
+    return Decimal(match[1].replace(",", "")) * UNITS[match[2]]
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | Path) else value
+
+
+Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(_listed)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ReadSettings(Options):
+    """What every command that reads a corpus takes."""
+
+    inputs: Paths = Field(
+        min_length=1,
+        description="Files, folders or globs of Parquet, JSONL or llm.c .bin. `sample:` is the bundled corpus.",
+    )
+    text_field: str = Field("text", description="The column or field that holds the text.")
+    input_tokenizer: str = Field("gpt2", description="The tokenizer that made any .bin input.")
+    end_of_text: str | None = Field(
+        None, description="The token that separates documents. By default, the tokenizer's own end of text."
+    )
+    workers: int | None = Field(
+        None, ge=1, description="Worker processes. By default, as many as the cores and the free memory allow."
+    )
+
+
+class ScoreSettings(ReadSettings):
+    out: Path = Field(description="The JSONL file to write.")
+    model: Path | None = Field(None, description="A classifier from `curriculum train`. By default, the bundled one.")
+    tokenizer: str | None = Field(
+        None,
+        description="A Hugging Face tokenizer, by name or file. By default, the input tokenizer, which is GPT-2's.",
+    )
+
+
+class OrderSettings(Options):
+    """What decides the order of given documents. `None` leaves a value to be fitted to the corpus."""
+
+    steps: int | None = Field(
+        None, ge=1, le=10_000, description="Steps of the curriculum, a shard each. 50, or fewer for a small corpus."
+    )
+    batch_tokens: Size | None = Field(
+        None, description="Tokens in one of the trainer's batches. 524,288, or fewer for a small corpus."
+    )
+    tokens: Size | None = Field(
+        None, description="The budget: how many tokens the trainer will read, such as 2.5B. By default, all of them."
+    )
+    alpha: float = Field(4, ge=0, le=50, description="How strongly the first steps favour easy text. 0 is a shuffle.")
+    fade: float = Field(0.3, gt=0, le=0.8, description="The share of the run over which that preference fades.")
+    junk_factor: float = Field(
+        0.25, ge=0.01, le=1, description="What certain junk multiplies a document's ease by. 1 ignores junk."
+    )
+    holdout: float | None = Field(
+        None, ge=0, lt=1, description="The share held out for validation. By default 0.005, and at most 10M tokens."
+    )
+    seed: int = Field(42, ge=0, lt=2**63, description="Seeds the sample, the hold-out and the order.")
+
+
+class BuildSettings(OrderSettings, ScoreSettings):
+    out: Path = Field(description="The folder to write.")
+    val: Paths = Field((), description="Your own validation set, instead of a hold-out. It is kept out of training.")
+    overwrite: bool = Field(False, description="Replace a different finished build in the output folder.")
+
+    @property
+    def order(self) -> OrderSettings:
+        return OrderSettings(**{name: getattr(self, name) for name in OrderSettings.model_fields})
+
+
+class TrainSettings(Options):
+    inputs: Paths = Field(min_length=1, description="JSONL files of labelled documents.")
+    out: Path = Field(description="The model file to write.")
+    rubric: str = Field("learnability", description="What the labels mean: a shipped rubric's name, or a YAML file.")
+    text_field: str = Field("text", description="The field that holds the text.")
+    seed: int = Field(42, ge=0, lt=2**31, description="Seeds the split and the training.")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

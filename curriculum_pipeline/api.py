@@ -1,0 +1,66 @@
+"""The commands, as Python functions. Keywords are the settings' names; faults are `UserError`s.
+
+Each imports its machinery when it is called, which keeps `import curriculum_pipeline` and `--help` quick.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings, validated
+
+if TYPE_CHECKING:
+    from curriculum_pipeline.classifier.model import Classifier
+    from curriculum_pipeline.shards.manifest import Manifest
+    from curriculum_pipeline.shards.verify import Verification
+    from curriculum_pipeline.stages.sidecar import Scored
+
+Inputs = str | Path | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Built:
+    manifest: "Manifest"
+    folder: Path
+    up_to_date: bool  # The folder already held this build.
+    passed_over: list[Path]  # Files among the inputs that are in no known format.
+
+
+def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> Built:
+    """Materialize the assets, from the corpus to the manifest."""
+    chosen = validated(BuildSettings, {"inputs": inputs, "out": out, **settings}, "build")
+    from curriculum_pipeline.workers import Workers
+
+    with Workers(chosen.workers, progress) as workers:
+        from curriculum_pipeline.defs.launch import materialize
+        from curriculum_pipeline.stages.build import Build
+
+        stages = Build(chosen, workers)
+        manifest, up_to_date = materialize(stages)
+        return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over)
+
+
+def verify(folder: str | Path) -> "Verification":
+    """Re-read a build's files, and check them against its manifest and the schedule's promises."""
+    from curriculum_pipeline.shards.verify import verify_folder
+
+    return verify_folder(Path(folder))
+
+
+def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> "Scored":
+    """Write a line of JSON with the signals of each document, in input order."""
+    chosen = validated(ScoreSettings, {"inputs": inputs, "out": out, **settings}, "score")
+    from curriculum_pipeline.stages.sidecar import write_sidecar
+    from curriculum_pipeline.workers import Workers
+
+    with Workers(chosen.workers, progress) as workers:
+        return write_sidecar(chosen, workers)
+
+
+def train(inputs: Inputs, out: str | Path, **settings: Any) -> "Classifier":
+    """Train a classifier on labelled documents, and save it."""
+    chosen = validated(TrainSettings, {"inputs": inputs, "out": out, **settings}, "train")
+    from curriculum_pipeline.stages.training import train_model
+
+    return train_model(chosen)

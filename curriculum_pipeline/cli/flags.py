@@ -1,0 +1,34 @@
+"""Flags, from the settings' declarations."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from curriculum_pipeline.config import Options, read_yaml, validated
+from curriculum_pipeline.errors import UserError
+
+FIRST = ("inputs", "out")
+
+
+def add_flags(parser: argparse.ArgumentParser, model: type[Options]) -> None:
+    for name in dict.fromkeys([*FIRST, *reversed(model.model_fields)]):
+        field = model.model_fields[name]
+        shown = field.default not in (None, (), False) and not field.is_required()
+        text = f"{field.description}{f' Default: {field.default}.' * shown}".replace("%", "%%")
+        if name == "inputs":
+            parser.add_argument(name, nargs="*", metavar="INPUT", help=text, default=argparse.SUPPRESS)
+        else:
+            action = "store_true" if field.default is False else "append" if field.default == () else "store"
+            parser.add_argument(f"--{name.replace('_', '-')}", action=action, help=text, default=argparse.SUPPRESS)
+    parser.add_argument("--config", type=Path, metavar="FILE", help="A YAML file of these settings. Flags win over it.")
+
+
+def settings_of(arguments: argparse.Namespace, model: type[Options]) -> dict[str, Any]:
+    values = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
+    if arguments.config:
+        saved = {str(name).replace("-", "_"): value for name, value in read_yaml(arguments.config).items()}
+        validated(model, dict.fromkeys(FIRST, ".") | saved, arguments.config)
+        values = saved | values
+    if missing := [label for name, label in zip(FIRST, ("an INPUT", "--out"), strict=True) if not values.get(name)]:
+        raise UserError(f"Give {' and '.join(missing)}. See --help.")
+    return values

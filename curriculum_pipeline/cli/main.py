@@ -1,0 +1,97 @@
+"""The entry point."""
+
+import argparse
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+
+from curriculum_pipeline import api
+from curriculum_pipeline.cli.flags import add_flags, settings_of
+from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings
+from curriculum_pipeline.errors import UserError
+
+THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
+
+
+def build(arguments: argparse.Namespace) -> None:
+    """Order a corpus from easy to hard, and write it as token shards."""
+    started = time.perf_counter()
+    built = api.build(**settings_of(arguments, BuildSettings), progress=True)
+    from curriculum_pipeline.cli.summary import summarize
+
+    print(summarize(built, time.perf_counter() - started))
+
+
+def verify(arguments: argparse.Namespace) -> None:
+    """Re-read a build, and check its files and its promises."""
+    result = api.verify(arguments.folder)
+    for verdict in result.verdicts:
+        print(f"{'ok' if verdict.passed else 'BROKEN':<7}{verdict.promise}: {verdict.detail}")
+    if result.problems:
+        raise UserError("\n".join(result.problems))
+    print(f"Verified {len(result.manifest.shards):,} shards, {result.manifest.tokens:,} tokens.")
+
+
+def score(arguments: argparse.Namespace) -> None:
+    """Write a line of JSON with the signals of each document."""
+    settings = settings_of(arguments, ScoreSettings)
+    scored = api.score(**settings, progress=True)
+    print(f"Wrote the scores of {scored.documents:,} documents to {settings['out']}.")
+    if scored.empty:
+        print(f"{scored.empty:,} texts are null or empty, and their scores are null.")
+    if scored.leading_tokens_left_out:
+        print(f"Left out {scored.leading_tokens_left_out:,} leading tokens that belong to no document in the input.")
+
+
+def train(arguments: argparse.Namespace) -> None:
+    """Train a classifier on labelled documents."""
+    settings = settings_of(arguments, TrainSettings)
+    model = api.train(**settings)
+    from curriculum_pipeline.classifier.evaluate import describe
+
+    print(f"{describe(model.card)}\nWrote {settings['out']}. Use it with --model.")
+
+
+def ui(arguments: argparse.Namespace) -> None:
+    """Open Dagster's UI on the instance that builds write to."""
+    from curriculum_pipeline.defs.instance import WORKSPACE, dagster_home
+    from curriculum_pipeline.storage import home
+
+    environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "CURRICULUM_HOME": str(home())}
+    command = ["-m", "dagster", "dev", "-w", str(WORKSPACE), "--host", "127.0.0.1", "--port", str(arguments.port)]
+    os.execve(sys.executable, [sys.executable, *command], environment)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("curriculum", description="Turn a web corpus into shards ordered from easy to hard.")
+    top.add_argument("--version", action="version", version=version("curriculum-pipeline"))
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        added = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+        added.set_defaults(run=run)
+        return added
+
+    add_flags(command(build), BuildSettings)
+    command(verify).add_argument("folder", metavar="DIR", help="The output folder of a build.")
+    add_flags(command(score), ScoreSettings)
+    add_flags(command(train), TrainSettings)
+    command(ui).add_argument("--port", type=int, default=3000, help="The port on 127.0.0.1. Default: 3000.")
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    for name in THREAD_LIMITS:  # The workers already fill the cores.
+        os.environ.setdefault(name, "1")
+    try:
+        arguments.run(arguments)
+    except (UserError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from the parts that are done.", file=sys.stderr)
+        return 130
+    return 0

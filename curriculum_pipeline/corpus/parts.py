@@ -1,0 +1,65 @@
+"""Parts: the units of work, each a run of pieces. Their boundaries depend on the files alone."""
+
+import itertools
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from curriculum_pipeline.corpus.pieces import Piece
+from curriculum_pipeline.draws import draw, fraction
+from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.storage import key_of
+
+SMALLEST, LARGEST = 8_000_000, 128_000_000
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    pieces: tuple[Piece, ...]
+
+    @cached_property
+    def size(self) -> int:
+        return sum(piece.size for piece in self.pieces)
+
+    @cached_property
+    def name(self) -> str:
+        """Says where the part is, not what it holds."""
+        first = self.pieces[0]
+        place = key_of([(ascii(piece.source.path), piece.start, piece.stop) for piece in self.pieces])
+        return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', first.source.path.stem)}-{first.start}-{place[:10]}"
+
+    @cached_property
+    def stamp(self) -> str:
+        return key_of([(piece.source.stamp, piece.start, piece.stop) for piece in self.pieces])
+
+
+def pack(pieces: list[Piece]) -> list[Part]:
+    """Split a large file into four parts or more, and join a folder's small files. The order is kept."""
+    sizes: Counter[object] = Counter()
+    for piece in pieces:
+        sizes[piece.source.path] += piece.size
+
+    def owner(piece: Piece) -> object:
+        path = piece.source.path
+        return path if sizes[path] >= SMALLEST else path.parent
+
+    parts = []
+    for _, group in itertools.groupby(pieces, owner):
+        run = list(group)
+        ends = np.cumsum([piece.size + 1 for piece in run])
+        count = max(1, min(4, ends[-1] // SMALLEST), -(-ends[-1] // LARGEST))
+        numbers = (ends - 1) * count // ends[-1]
+        bounds = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(run)]
+        parts += [Part(tuple(run[start:stop])) for start, stop in itertools.pairwise(bounds)]
+    return parts
+
+
+def sampling_ranks(pieces: list[Piece], seed: int) -> Array:
+    """A number in [0, 1) for each piece. Those below any bound are a fair sample, spread evenly over the files."""
+    prints = {source: source.fingerprint() for source in {piece.source for piece in pieces}}
+    order = sorted(range(len(pieces)), key=lambda index: prints[pieces[index].source])
+    return (fraction(draw(np.zeros(1), seed, "sample")) + np.argsort(order) * GOLDEN_RATIO) % 1

@@ -1,0 +1,44 @@
+"""What every format's reader takes and gives."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from curriculum_pipeline.corpus.files import Source
+from curriculum_pipeline.ragged import Array, Ragged
+from curriculum_pipeline.tokenizer import Tokenizer
+
+PIECE_BYTES = 2_000_000
+ID_FIELDS = ("id", "doc_id")
+
+
+@dataclass(frozen=True)
+class Reading:
+    text_field: str
+    tokenizer: Tokenizer  # Of .bin files.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The least of a file that can be read by itself. It owns the documents that start in it."""
+
+    source: Source
+    start: int  # In the format's own unit: row groups, bytes or tokens.
+    stop: int
+    size: int  # About how many bytes of text.
+    first_row: int | None = None  # Unless only reading the pieces before it can tell.
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A few megabytes of documents. A null text is an empty one."""
+
+    texts: Ragged
+    ids: pa.Array | None = None
+    byte_offsets: Array | None = None
+    tokens: Ragged | None = None
+
+
+def even_ranges(length: int, most: int) -> list[tuple[int, int]]:
+    count = -(-length // most)
+    return [(length * index // count, length * (index + 1) // count) for index in range(count)]

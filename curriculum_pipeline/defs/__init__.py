@@ -1,0 +1,1 @@
+"""The Dagster layer: assets, checks and jobs over the stages."""

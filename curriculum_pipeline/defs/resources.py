@@ -1,0 +1,38 @@
+"""The `build` resource. Its launchpad form comes from the settings."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from curriculum_pipeline.config import SAMPLE, BuildSettings, validated
+from curriculum_pipeline.stages.build import Build
+from curriculum_pipeline.workers import Workers
+
+# So that the first launch needs no typing.
+LAUNCHPAD_DEFAULTS = {"inputs": [SAMPLE], "out": "out"}
+TYPES: dict[str, Any] = {"integer": int, "number": float, "string": str, "boolean": bool, "array": [str]}
+
+
+def _field(name: str, schema: dict[str, Any]) -> dg.Field:
+    kind = TYPES[schema.get("anyOf", [schema])[0]["type"]]
+    if name.endswith("tokens"):
+        kind = dg.Any  # A number, or text such as 2.5B.
+    default = LAUNCHPAD_DEFAULTS.get(name, schema.get("default"))
+    given = {"is_required": False} if default is None else {"default_value": default}
+    return dg.Field(kind, description=schema["description"], **given)
+
+
+SCHEMA = {name: _field(name, schema) for name, schema in BuildSettings.model_json_schema()["properties"].items()}
+
+
+@dg.resource(config_schema=SCHEMA, description="The corpus, the output folder and the settings of one build.")
+def build_resource(context: dg.InitResourceContext) -> Iterator[Build]:
+    settings = validated(BuildSettings, context.resource_config, "The run's configuration")
+    with Workers(settings.workers) as workers:
+        yield Build(settings, workers)
+
+
+def shared(build: Build) -> dg.ResourceDefinition:
+    """The same resource for several runs in one process, which then share their workers."""
+    return dg.ResourceDefinition(lambda _: build, config_schema=SCHEMA)

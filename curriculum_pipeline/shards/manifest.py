@@ -1,0 +1,150 @@
+"""`manifest.json`, which commits an output: what went in, and what each file holds."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import orjson
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
+
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.config import OrderSettings
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.schedule.layout import Layout
+from curriculum_pipeline.storage import atomic
+
+MANIFEST = "manifest.json"
+FORMAT, VERSION = "curriculum-pipeline", 1
+TABLE_METADATA = {"curriculum_format_version": str(VERSION)}
+TRAIN_GLOB, VALIDATION_NAME = "curr_train_*.bin", "curr_val_000000.bin"
+# Files are deleted by these names, so none may lead out of the folder.
+FileName = Annotated[str, Field(pattern=r"^(curr_(train|val)_\d+\.bin|(scores|order)/\w+-\d+\.parquet)$")]
+
+
+def shard_name(number: int) -> str:
+    return TRAIN_GLOB.replace("*", f"{number:06d}")
+
+
+def order_name(shard: str) -> str:
+    return f"order/{shard.removeprefix('curr_').removesuffix('.bin').replace('_', '-')}.parquet"
+
+
+def scores_name(part: int) -> str:
+    return f"scores/part-{part:06d}.parquet"
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class File(BaseModel):
+    file: FileName
+    sha256: str
+
+
+class Shard(File):
+    step: int | None
+    curriculum_stage: str | None
+    start: int  # In the joined stream.
+    tokens: int
+    batches: int
+    documents: int  # That start in it.
+    mean_signals: dict[str, float | None]
+    order: File
+
+
+class Step(BaseModel):
+    step: int
+    curriculum_stage: str
+    start: int
+    tokens: int
+    documents: int
+
+
+class Count(BaseModel):
+    documents: NonNegativeInt
+    tokens: NonNegativeInt
+
+
+class Input(BaseModel):
+    path: str
+    format: str
+    bytes: int
+    role: Literal["train", "validation"]
+    documents_read: int
+    digest: str | None  # Of those documents.
+    leading_tokens_left_out: int
+
+
+class ModelUsed(BaseModel):
+    name: str
+    digest: str
+    rubric: Rubric
+
+
+class TokenizerUsed(BaseModel):
+    name: str
+    digest: str
+    end_of_text: int
+    vocabulary_size: int
+    dtype: Literal["uint16", "uint32"]
+
+
+class Manifest(BaseModel):
+    format: str = FORMAT
+    format_version: int = VERSION
+    key: str  # Of everything in the folder.
+    stream_key: str  # Of the shards alone, which do not depend on paths or ids.
+    schedule: Literal["anneal"] = "anneal"
+    settings: OrderSettings
+    text_field: str
+    batch_tokens: PositiveInt
+    batches: PositiveInt
+    tokens: PositiveInt
+    sampled_share: float
+    corpus: dict[str, Count]
+    model: ModelUsed
+    tokenizer: TokenizerUsed
+    inputs: list[Input]
+    steps: list[Step] = Field(min_length=1)
+    shards: list[Shard] = Field(min_length=1)
+    validation: Shard | None
+    scores: list[File]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if [shard.file for shard in self.shards] != [shard_name(number) for number in range(self.layout.shards)]:
+            raise ValueError("its shards are not numbered in a row, with as many for each step")
+        return self
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(len(self.steps), self.batch_tokens, len(self.shards) // len(self.steps), self.tokens)
+
+    @property
+    def every_shard(self) -> list[Shard]:
+        return [*self.shards, *filter(None, [self.validation])]
+
+    @property
+    def files(self) -> list[File]:
+        return [*self.every_shard, *(shard.order for shard in self.every_shard), *self.scores]
+
+    def save(self, folder: Path) -> None:
+        with atomic(folder / MANIFEST) as draft:
+            draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise UserError(f"{path}: not found, so {folder} is not a finished build.")
+        with blame(path, "damaged, or not the manifest of a build", OSError, ValueError, LookupError, TypeError):
+            content = orjson.loads(path.read_bytes())
+            if content["format"] == FORMAT and content["format_version"] > VERSION:
+                raise UserError(f"{path}: is in format {content['format_version']}. Upgrade curriculum-pipeline.")
+            try:
+                return cls.model_validate(content)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                raise ValueError(f"{'.'.join(map(str, problem['loc']))} {problem['msg']}".strip()) from error

@@ -1,0 +1,143 @@
+"""Whether a folder holds what its manifest says, and keeps the schedule's promises."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
+
+from curriculum_pipeline.corpus import llmc
+from curriculum_pipeline.corpus.holdout import Side
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.schedule import promises
+from curriculum_pipeline.schedule.buckets import bucket_of
+from curriculum_pipeline.shards.manifest import TRAIN_GLOB, File, Manifest, Shard, sha256
+from curriculum_pipeline.shards.tables import numbers, score_column
+from curriculum_pipeline.workers import default_workers
+
+
+@dataclass(frozen=True)
+class Verification:
+    manifest: Manifest
+    problems: list[str]
+    verdicts: list[promises.Verdict]  # Empty if the files are damaged.
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+
+def verify_folder(folder: Path) -> Verification:
+    """Re-read a build. It needs nothing but the folder."""
+    manifest = Manifest.load(folder)
+    listed = {shard.file for shard in manifest.shards}
+    strays = [path for path in sorted(folder.glob(TRAIN_GLOB)) if path.name not in listed]
+    problems = [f"{path}: is not in the manifest, but the trainer's glob finds it." for path in strays]
+    problems += damaged_files(folder, manifest)
+    if problems:
+        return Verification(manifest, problems, [])
+    with blame(
+        folder, "the tables of documents are not as a build writes them", pa.ArrowException, LookupError, ValueError
+    ):
+        problems += _cut_problems(folder, manifest)
+        problems += _stream_problems(folder, manifest, manifest.shards)
+        problems += _stream_problems(folder, manifest, manifest.every_shard[len(manifest.shards) :])
+        verdicts = check_promises(folder, manifest)
+    return Verification(manifest, problems + broken(folder, manifest, verdicts), verdicts)
+
+
+def damaged_files(folder: Path, manifest: Manifest) -> list[str]:
+    def problem(entry: File) -> str | None:
+        path = folder / entry.file
+        try:
+            return None if sha256(path) == entry.sha256 else f"{path}: damaged: its checksum is not the manifest's."
+        except OSError as error:
+            return f"{path}: {'missing' if isinstance(error, FileNotFoundError) else error.strerror}."
+
+    with ThreadPoolExecutor(default_workers()) as threads:
+        return list(filter(None, threads.map(problem, manifest.files)))
+
+
+def check_promises(folder: Path, manifest: Manifest) -> list[promises.Verdict]:
+    rubric = manifest.model.rubric
+
+    def corpus() -> Iterator[promises.Listed]:
+        for number, entry in enumerate(manifest.scores):
+            with pq.ParquetFile(folder / entry.file, read_dictionary=["split"]) as file:
+                table = file.read([score_column(rubric), "junk", "tokens", "copies", "split"], use_threads=False)
+            rows = np.flatnonzero(pc.equal(table["split"], Side.train.name).to_numpy())
+            score, junk, tokens, copies = (column[rows] for column in numbers(table).values())
+            yield promises.Listed(number << 32 | rows, bucket_of(score, junk, rubric), tokens + 1, copies)
+
+    def run() -> Iterator[promises.Seen]:
+        for order in (_order(folder, shard) for shard in manifest.shards):
+            identities = order["part"].astype(np.int64) << 32 | order["index"]
+            buckets = bucket_of(order["score"], order["junk"], rubric)
+            yield promises.Seen(identities, buckets, order["tokens"] + 1, order["step"])
+
+    return promises.check(corpus(), run(), manifest.layout, manifest.settings)
+
+
+def broken(folder: Path, manifest: Manifest, verdicts: list[promises.Verdict]) -> list[str]:
+    def place(step: int | None) -> Path:
+        return folder if step is None else folder / manifest.shards[step * manifest.layout.shards_per_step].file
+
+    failed = [verdict for verdict in verdicts if not verdict.passed]
+    return [f"{place(verdict.step)}: breaks the promise `{verdict.promise}`: {verdict.detail}." for verdict in failed]
+
+
+def _order(folder: Path, shard: Shard) -> dict[str, Array]:
+    with pq.ParquetFile(folder / shard.order.file) as file:
+        return numbers(file.read(use_threads=False))
+
+
+def _cut_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
+    start = 0
+    for shard in manifest.shards:
+        batches, rest = divmod(shard.tokens - 1, manifest.batch_tokens)
+        if batches < 1 or (rest and shard is not manifest.shards[-1]):
+            yield f"{folder / shard.file}: is not a whole number of batches plus one token."
+        elif (shard.start, shard.batches) != (start, batches):
+            yield f"{folder / shard.file}: the manifest misstates its place in the stream or its batches."
+        start += shard.tokens
+    if (start, sum(shard.batches for shard in manifest.shards)) != (manifest.tokens, manifest.batches):
+        yield f"{folder}: the manifest's totals are not the sums of its shards."
+
+
+def _stream_problems(folder: Path, manifest: Manifest, shards: list[Shard]) -> Iterator[str]:
+    """Hold each document to the checksum that it got when it was tokenized."""
+    # The document that runs on from the last shard: its hash so far, the tokens still to come, and its checksum.
+    running, owed, expected = xxhash.xxh3_64(), 0, xxhash.xxh3_64_intdigest(b"")
+    for shard in shards:
+        path, order = folder / shard.file, _order(folder, shard)
+        try:
+            tokens = llmc.open_tokens(path)
+        except UserError as error:
+            yield str(error)
+            return
+        starts = np.flatnonzero(tokens == manifest.tokenizer.end_of_text)
+        stops = starts + 1 + order["tokens"] if len(starts) == len(order["tokens"]) else starts[:0]
+        if (
+            (tokens.dtype.name, len(tokens), len(starts)) != (manifest.tokenizer.dtype, shard.tokens, shard.documents)
+            or not np.array_equal(starts, order["offset"])
+            or not np.array_equal(np.append(owed, stops).clip(max=len(tokens)), np.append(starts, len(tokens)))
+        ):
+            yield f"{path}: its documents do not start and end where the manifest and {shard.order.file} say."
+            return
+        running.update(tokens[:owed].data)
+        owed -= len(tokens)
+        wrong = [0] if owed <= 0 and running.intdigest() != expected else []
+        for start, stop, expected in zip(starts.tolist(), stops.tolist(), order["checksum"].tolist(), strict=True):
+            running, owed = xxhash.xxh3_64(tokens[start + 1 : stop].data), stop - len(tokens)
+            if owed <= 0 and running.intdigest() != expected:
+                wrong.append(start)
+        if wrong:
+            yield f"{path}, token {wrong[0]:,}: this document is not the one that was tokenized."
+    if owed:
+        yield f"{folder / shards[-1].file}: ends inside a document."

@@ -1,0 +1,75 @@
+"""Where each document came from, and the table of signals that users see."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.corpus.parts import Part
+from curriculum_pipeline.ragged import Array, offsets_of
+from curriculum_pipeline.shards.tables import score_column
+from curriculum_pipeline.signals import MEASURES
+
+
+def shown(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
+
+
+@dataclass(frozen=True)
+class Origins:
+    """For each piece of a part."""
+
+    paths: list[str]
+    names: list[str]
+    first_rows: Array  # -1 where a sample skipped the pieces that would tell.
+
+    def rows(self, pieces: Array) -> Array:
+        """Each document's row in its file, or -1."""
+        within = np.arange(len(pieces)) - offsets_of(np.bincount(pieces))[pieces]
+        return np.where(self.first_rows[pieces] < 0, -1, self.first_rows[pieces] + within)
+
+    def describe(self, table: pa.Table, rubric: Rubric) -> dict[str, pa.Array]:
+        """A document with no id of its own is named `file:row`, or `file@byte` if its row is unknown."""
+        pieces, ids = table["piece"].to_numpy(), table["doc_id"]
+        rows = self.rows(pieces)
+        rows = pa.array(rows, mask=rows < 0)
+        if ids.null_count:
+            names = pa.array(self.names).take(pieces)
+            by_row = pc.binary_join_element_wise(names, rows.cast(pa.string()), ":")
+            by_byte = pc.binary_join_element_wise(names, table["byte_offset"].cast(pa.string()), "@")
+            ids = pc.coalesce(ids, by_row, by_byte)
+        sources = pa.array(self.paths).dictionary_encode().take(pieces)
+        signals = {score_column(rubric): "score", "junk": "junk"} | {name: name for name in MEASURES}
+        return {
+            "doc_id": ids,
+            "source": sources,
+            "row": rows,
+            "byte_offset": table["byte_offset"],
+            "tokens": table["tokens"],
+        } | {name: pa.array(table[column].to_numpy(), from_pandas=True) for name, column in signals.items()}
+
+
+class RowCounter:
+    """Only Parquet states its rows. For other formats, this counts them as the parts go by."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._root = os.path.commonpath([path.parent for path in paths])
+        self._rows: dict[tuple[Path, int], int] = {}
+
+    def origins(self, part: Part, pieces: Array) -> Origins:
+        first_rows = []
+        for piece, count in zip(part.pieces, np.bincount(pieces, minlength=len(part.pieces)), strict=True):
+            row = piece.first_row
+            if row is None:
+                row = self._rows.pop((piece.source.path, piece.start), -1 if piece.start else 0)
+            if row >= 0:
+                self._rows[piece.source.path, piece.stop] = row + count
+            first_rows.append(row)
+        paths = [piece.source.path for piece in part.pieces]
+        names = [shown(path.relative_to(self._root)) for path in paths]
+        return Origins([shown(path) for path in paths], names, np.array(first_rows, np.int64))

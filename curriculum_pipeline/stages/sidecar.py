@@ -1,0 +1,60 @@
+"""`curriculum score`: a line of JSON for each document, in input order. It keeps no tokens."""
+
+import itertools
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+
+from curriculum_pipeline.config import ScoreSettings
+from curriculum_pipeline.corpus import formats, llmc
+from curriculum_pipeline.corpus.files import discover
+from curriculum_pipeline.corpus.jsonl import read_records
+from curriculum_pipeline.corpus.parts import pack
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.shards.tables import score_column
+from curriculum_pipeline.stages import scores
+from curriculum_pipeline.stages.origins import RowCounter
+from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.workers import Workers
+
+VERSION = 1
+
+
+class Scored(NamedTuple):
+    documents: int
+    empty: int
+    leading_tokens_left_out: int
+
+
+def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
+    tools, out = Tools(settings), settings.out
+    if out.exists() and not _is_sidecar(out):
+        raise UserError(f"{out}: exists, and is not a file of scores. Choose another --out.")
+    real, rubric = out.resolve(), tools.classifier.rubric
+    found, _ = discover(settings.inputs, lambda path: path == real or path.is_relative_to(tools.home))
+    sources, left_out = llmc.join(found, tools.reading.tokenizer)
+    parts = pack(formats.cut(sources, tools.reading, workers))
+    counter, documents, empty = RowCounter(source.path for source in sources), 0, 0
+    tables = workers.map(partial(scores.without_storing, tools), parts, [part.size for part in parts], "scoring")
+    with blame(out, "cannot write it", OSError), atomic(out) as draft, draft.open("wb") as file:
+        for part, table in zip(parts, tables, strict=True):
+            columns = counter.origins(part, table["piece"].to_numpy()).describe(table, rubric)
+            first = {"doc_id": columns["doc_id"], "score": columns[score_column(rubric)]}
+            frame = pl.DataFrame(pa.table(first | columns).drop_columns("byte_offset"))
+            frame.with_columns(format_version=VERSION).write_ndjson(file)
+            documents, empty = documents + len(frame), empty + frame["score"].null_count()
+        if not documents:
+            raise UserError(f"{', '.join(map(str, settings.inputs))}: the corpus is empty.")
+    return Scored(documents, empty, sum(left_out.values()))
+
+
+def _is_sidecar(path: Path) -> bool:
+    with suppress(UserError):
+        first = itertools.islice(read_records(path), 1)
+        return path.is_file() and all({"doc_id", "score", "format_version"} <= set(record) for _, record in first)
+    return False

@@ -1,0 +1,64 @@
+"""The classifier and the tokenizers that a command's settings name."""
+
+import uuid
+from functools import cached_property, lru_cache
+from typing import Any
+
+import xxhash
+
+from curriculum_pipeline.classifier.model import BUNDLED, Classifier
+from curriculum_pipeline.config import ScoreSettings
+from curriculum_pipeline.corpus.pieces import Reading
+from curriculum_pipeline.storage import home
+from curriculum_pipeline.tokenizer import Tokenizer
+
+GPT2 = ("gpt2", "openai-community/gpt2")
+
+
+class Tools:
+    """Only the settings travel to a worker, which loads the tools once and keeps them, with their warm caches."""
+
+    def __init__(self, settings: ScoreSettings, identity: str | None = None) -> None:
+        self.settings = settings
+        self.home = home()
+        self.model_path = settings.model or BUNDLED
+        self._identity = identity or uuid.uuid4().hex
+        self._tokenizers: dict[tuple[str, str | None], Tokenizer] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _in_worker, (self.settings, self._identity)
+
+    @cached_property
+    def classifier(self) -> Classifier:
+        return Classifier.load(self.model_path)
+
+    @cached_property
+    def classifier_digest(self) -> str:
+        _ = self.classifier
+        return xxhash.xxh3_64_hexdigest(self.model_path.read_bytes())
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """The output's."""
+        return self._tokenizer(self.settings.tokenizer or self.settings.input_tokenizer, self.settings.end_of_text)
+
+    @cached_property
+    def reading(self) -> Reading:
+        name = self.settings.input_tokenizer
+        source = self.tokenizer if self.settings.tokenizer in (None, name) else self._tokenizer(name, None)
+        return Reading(self.settings.text_field, source)
+
+    def _tokenizer(self, name: str, end_of_text: str | None) -> Tokenizer:
+        if (name, end_of_text) not in self._tokenizers:
+            if name in GPT2:  # The bundled model carries it, so the defaults need no network.
+                carrier = self.classifier if self.model_path == BUNDLED else Classifier.load(BUNDLED)
+                loaded = Tokenizer(GPT2[0], carrier.tokenizer.definition, end_of_text)
+            else:
+                loaded = Tokenizer.load(name, end_of_text)
+            self._tokenizers[name, end_of_text] = loaded
+        return self._tokenizers[name, end_of_text]
+
+
+@lru_cache(maxsize=1)
+def _in_worker(settings: ScoreSettings, identity: str) -> Tools:
+    return Tools(settings, identity)

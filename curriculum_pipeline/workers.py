@@ -1,0 +1,103 @@
+"""The local worker pool."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Self, TypeVar
+
+import psutil
+from tqdm import tqdm
+
+from curriculum_pipeline.errors import UserError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+WORKER_MEMORY = 1_500_000_000
+
+
+def default_workers() -> int:
+    """As many as the cores and the free memory allow, within a container's limits too."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    memory = psutil.virtual_memory().available
+    if quota := _control_group("cpu.max"):
+        cores = min(cores, -(-quota[0] // quota[1]))
+    return max(1, min(cores, min([memory, *_control_group("memory.max")]) // WORKER_MEMORY))
+
+
+def _control_group(name: str) -> list[int]:
+    try:
+        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    except (OSError, ValueError):  # No control group, or no limit in it.
+        return []
+
+
+def _serve_parent() -> None:
+    """Leave Ctrl-C to the parent, and never outlive it."""
+
+    def follow() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+class Workers:
+    """Processes start when a stage first has work for several, and then serve every later stage."""
+
+    def __init__(self, count: int | None = None, progress: bool = False) -> None:
+        self.count = count or default_workers()
+        self.progress = progress
+        self._pool: ProcessPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+
+    def map(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], sizes: Sequence[int], label: str
+    ) -> Iterator[Result]:
+        """The results in the tasks' order. `sizes` are in bytes."""
+        small = self.count == 1 or len(tasks) <= 1 or (self._pool is None and sum(sizes) < 8_000_000)
+        with tqdm(
+            desc=f"{label:<9}",
+            total=sum(sizes) / 1e6,
+            unit="MB",
+            bar_format="{desc} {percentage:3.0f}% |{bar}| {n:,.1f} MB, {rate_noinv_fmt}, {remaining} left",
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+            smoothing=0.1,
+            disable=not (self.progress and tasks),
+        ) as bar:
+            results = map(function, tasks) if small else self._spread(function, tasks)
+            for result, done in zip(results, itertools.accumulate(sizes), strict=True):
+                bar.update(done / 1e6 - bar.n)
+                yield result
+
+    def _spread(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _serve_parent)
+        waiting = (self._pool.submit(function, task) for task in tasks)
+        try:
+            # A bounded window, so that results never pile up behind a slow consumer.
+            window = deque(itertools.islice(waiting, 8 * self.count))
+            while window:
+                result = window.popleft().result()
+                window.extend(itertools.islice(waiting, 1))
+                yield result
+        except BrokenProcessPool as error:
+            raise UserError(
+                "A worker process died, perhaps for lack of memory. Run the command again, with fewer --workers. "
+                'A Python script must start its work under `if __name__ == "__main__":`.'
+            ) from error

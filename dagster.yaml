@@ -1,0 +1,1 @@
+curriculum_pipeline/defs/dagster.yaml
