@@ -9,11 +9,11 @@ import numpy as np
 from curriculum_pipeline.classifier import pretrained
 from curriculum_pipeline.ragged import Array, Ragged
 
-DIMENSIONS = 64
+DIMENSIONS = 32
 # Smaller starting vectors leave more for the labels to decide.
 VECTOR_SCALE = 0.2
-LEARNING_RATE = 0.3
-MIN_EPOCHS, MAX_EPOCHS, UPDATES = 3, 25, 1_000_000
+LEARNING_RATE = 0.5
+MIN_EPOCHS, MAX_EPOCHS, UPDATES = 3, 12, 1_000_000
 # The logit of a class that no training document has.
 ABSENT = -30.0
 PREFIX = "__label__"
@@ -29,17 +29,17 @@ class FastText:
     def __init__(self, words: Ragged, folder: Path) -> None:
         self._words = words
         self._examples, self._vectors = folder / "examples.txt", folder / "vectors.txt"
-        self._start = pretrained.vectors()[:, :DIMENSIONS] * VECTOR_SCALE
-        self._names = np.array([str(token) for token in range(len(self._start))], object)
+        # The last row is the end of line's. Left out, it would start from whatever fastText's memory held.
+        self._start = np.pad(pretrained.vectors()[:, :DIMENSIONS] * VECTOR_SCALE, ((0, 1), (0, 0)))
+        self._names = np.array([*map(str, range(len(self._start) - 1)), fasttext.EOS], object)
         # A token that occurs nowhere keeps its starting vector, so fastText is spared reading it.
-        occurs = np.zeros(len(self._start), bool)
+        occurs = self._names == fasttext.EOS
         occurs[words.values] = True
-        tokens = np.flatnonzero(occurs)
         np.savetxt(
             self._vectors,
-            np.column_stack([tokens, self._start[tokens]]),
-            ["%d"] + ["%.4g"] * DIMENSIONS,
-            header=f"{len(tokens)} {DIMENSIONS}",
+            np.column_stack([self._names[occurs], self._start[occurs]]),
+            ["%s"] + ["%.4g"] * DIMENSIONS,
+            header=f"{occurs.sum()} {DIMENSIONS}",
             comments="",
         )
 
@@ -64,7 +64,7 @@ class FastText:
 
     def fold(self, model: Any, classes: int) -> Array:
         """A document's logits are the mean of its tokens' rows and the last row."""
-        inputs = np.vstack([self._start, np.zeros(DIMENSIONS, np.float32)])
+        inputs = self._start.copy()
         inputs[[-1 if word == fasttext.EOS else int(word) for word in model.words]] = model.get_input_matrix()
         logits = np.full((len(inputs), classes), ABSENT, np.float32)
         logits[:, [int(label.removeprefix(PREFIX)) for label in model.labels]] = inputs @ model.get_output_matrix().T

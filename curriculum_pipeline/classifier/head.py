@@ -9,25 +9,30 @@ from typing import NamedTuple, Self
 import numba
 import numpy as np
 
+from curriculum_pipeline.classifier.exponential import sigmoid
 from curriculum_pipeline.ragged import Array, read_only
 
-CENTRES = 256
-REACH = 12.0
-SCORE_PENALTY, JUNK_PENALTY = 0.2, 0.02
+CENTRES = 192
+REACH = 6.0
+SCORE_PENALTY, JUNK_PENALTY = 0.2, 0.04
 NEWTON_STEPS = 12
+# The constant feature is large so that the penalty spares its weight.
+CONSTANT = 100
+BLOCK = 128
 
 
 class Head(NamedTuple):
     # The least, the greatest and the typical value of each feature, and the factor that scales it.
     ranges: Array
-    # One column per centre.
+    # One row of scaled features per centre.
     centres: Array
     # For the score and for the log-odds of junk: a weight per centre, then a constant.
     weights: Array
 
     def apply(self, features: Array) -> Array:
         """The score and the log-odds of junk, as two rows."""
-        return _apply(read_only(features), *map(read_only, self))
+        sums = _weigh(_scaled(features, self.ranges), read_only(self.centres), self.weights[:, :-1].copy())
+        return sums + self.weights[:, -1:]
 
     @classmethod
     def fit(cls, features: Array, emphasis: Array, scores: Array, junk: Array | None, rng: np.random.Generator) -> Self:
@@ -38,12 +43,14 @@ class Head(NamedTuple):
         factor = np.divide(emphasis, spread, np.zeros_like(spread), where=spread > 1e-6)
         ranges = np.array([low, high, typical, factor / np.sqrt(REACH * (emphasis**2).sum())], np.float32)
 
-        chosen = features[rng.permutation(len(features))[:CENTRES]]
-        centres = np.ascontiguousarray(np.array([_scaled(row, ranges, np.empty_like(row)) for row in chosen]).T)
-        strengths, axes = np.linalg.eigh(_similarities(chosen, ranges, centres).astype(np.float64))
+        points = _scaled(features, ranges)
+        chosen = rng.permutation(len(points))[:CENTRES]
+        centres = points[chosen]
+        similarities = _weigh(points, read_only(centres), np.eye(len(centres), dtype=np.float32)).T.astype(np.float64)
+        strengths, axes = np.linalg.eigh(similarities[chosen])
         # In this basis a plain penalty is the kernel's norm. The floor bounds the weights, for float32's sake.
         basis = axes / np.sqrt(strengths.clip(1e-4))
-        design = np.column_stack([_similarities(features, ranges, centres) @ basis, np.full(len(features), 100)])
+        design = np.column_stack([similarities @ basis, np.full(len(features), CONSTANT)])
 
         fitted = np.zeros((2, design.shape[1]))
         identity = np.eye(design.shape[1])
@@ -52,53 +59,41 @@ class Head(NamedTuple):
             chance = sigmoid(design @ fitted[1])
             curvature = (design.T * (chance * (1 - chance))) @ design + JUNK_PENALTY * identity
             fitted[1] -= np.linalg.solve(curvature, design.T @ (chance - junk) + JUNK_PENALTY * fitted[1])
-        weights = np.column_stack([fitted[:, :-1] @ basis.T, 100 * fitted[:, -1]])
+        weights = np.column_stack([fitted[:, :-1] @ basis.T, CONSTANT * fitted[:, -1]])
         return cls(ranges, centres, weights.astype(np.float32))
 
 
-def sigmoid(log_odds: Array) -> Array:
-    return 1 / (1 + np.exp(-log_odds.clip(-30, 30)))
-
-
-@numba.njit(cache=True, inline="always")
-def _scaled(features: Array, ranges: Array, point: Array) -> Array:
-    for at, value in enumerate(features):
-        low, high, typical, factor = ranges[0, at], ranges[1, at], ranges[2, at], ranges[3, at]
-        point[at] = 0 if np.isnan(value) else (min(max(value, low), high) - typical) * factor
-    return point
-
-
-@numba.njit(inline="always", error_model="numpy")
-def _compare(point: Array, centres: Array, similarity: Array) -> None:
-    """A rational quadratic kernel. The inner loops run over centres, so they vectorize without reordering a sum."""
-    similarity[:] = 1
-    for at in range(len(point)):
-        value, across = point[at], centres[at]
-        for centre in range(len(similarity)):
-            gap = value - across[centre]
-            similarity[centre] += gap * gap
-    for centre in range(len(similarity)):
-        similarity[centre] = np.float32(1) / (similarity[centre] * similarity[centre])
+def _scaled(features: Array, ranges: Array) -> Array:
+    """An undefined feature counts as typical."""
+    low, high, typical, factor = ranges
+    points = (np.minimum(np.maximum(features, low), high) - typical) * factor
+    points[np.isnan(points)] = 0
+    return points
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy")
-def _similarities(features: Array, ranges: Array, centres: Array) -> Array:
-    result = np.empty((len(features), centres.shape[1]), np.float32)
-    point = np.empty(len(centres), np.float32)
-    for document in range(len(features)):
-        _compare(_scaled(features[document], ranges, point), centres, result[document])
-    return result
+def _weigh(points: Array, centres: Array, weights: Array) -> Array:
+    """`weights @ similarities`, where a point at distance `d` from a centre has similarity `1 / (1 + d^2)^2`.
 
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _apply(features: Array, ranges: Array, centres: Array, weights: Array) -> Array:
-    result = np.empty((2, len(features)), np.float32)
-    point, similarity = np.empty(len(centres), np.float32), np.empty(centres.shape[1], np.float32)
-    for document in range(len(features)):
-        _compare(_scaled(features[document], ranges, point), centres, similarity)
-        score, junk = weights[0, -1], weights[1, -1]
-        for centre in range(len(similarity)):
-            score += weights[0, centre] * similarity[centre]
-            junk += weights[1, centre] * similarity[centre]
-        result[0, document], result[1, document] = score, junk
+    The inner loops run over a block of points, so they vectorize without reordering any sum.
+    """
+    result = np.empty((len(weights), len(points)), np.float32)
+    for start in range(0, len(points), BLOCK):
+        block = np.ascontiguousarray(points[start : start + BLOCK].T)
+        size = block.shape[1]
+        similarity, sums = np.empty(size, np.float32), np.zeros((len(weights), size), np.float32)
+        for centre in range(len(centres)):
+            for at in range(size):
+                similarity[at] = 1
+            for feature in range(len(block)):
+                value = centres[centre, feature]
+                for at in range(size):
+                    similarity[at] += (block[feature, at] - value) ** 2
+            for at in range(size):
+                similarity[at] = np.float32(1) / similarity[at] ** 2
+            for output in range(len(weights)):
+                weight = weights[output, centre]
+                for at in range(size):
+                    sums[output, at] += weight * similarity[at]
+        result[:, start : start + size] = sums
     return result

@@ -12,8 +12,9 @@ import xxhash
 import zstandard
 from safetensors import SafetensorError, safe_open
 
-from curriculum_pipeline.classifier.head import Head, sigmoid
-from curriculum_pipeline.classifier.pooling import WIDTH, distinct, excerpt
+from curriculum_pipeline.classifier.exponential import sigmoid
+from curriculum_pipeline.classifier.head import Head
+from curriculum_pipeline.classifier.pooling import WIDTH, aligned, excerpt, words_of
 from curriculum_pipeline.classifier.rows import OPINIONS, opinions
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.classifier.surface import STATISTICS, statistics
@@ -40,19 +41,19 @@ class Classifier:
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
-        tokens, centres, features = len(self.traits), self.head.centres.shape[-1], OPINIONS + STATISTICS
+        tokens, centres, features = len(self.traits), len(self.head.centres), OPINIONS + STATISTICS
         shapes = {
             "rows": (tokens + 1, WIDTH),
             "traits": (tokens, WIDTH),
             "ranges": (4, features),
-            "centres": (features, centres),
+            "centres": (centres, features),
             "weights": (2, centres + 1),
         }
         for name, tensor in self._tensors().items():
             dtype = np.dtype(np.uint8 if name == "traits" else np.float32)
             if tensor.shape != shapes[name] or tensor.dtype != dtype:
                 raise ValueError(f"`{name}` is {tensor.dtype} {tensor.shape}, not {dtype} {shapes[name]}")
-            # Within this bound no sum or product overflows float32. NaN fails it too.
+            # Training stays far inside this bound, and NaN fails it.
             if not -1e9 < float(tensor.min()) <= float(tensor.max()) < 1e9:
                 raise ValueError(f"`{name}` holds values out of range")
 
@@ -61,10 +62,10 @@ class Classifier:
 
         `tokens` come from this model's tokenizer, and `signals` from `signals.measure`.
         """
+        if tokens.values.dtype != np.uint16 or tokens.values.max(initial=0) >= len(self.traits):
+            raise ValueError("expected uint16 ids from the classifier's own tokenizer")
         excerpts = excerpt(tokens)
-        if excerpts.values.max(initial=0) >= len(self.traits):
-            raise UserError(f"Token {excerpts.values.max()} is not in the classifier's vocabulary.")
-        words = distinct(excerpts)
+        words = words_of(excerpts, tokens)
         surface = statistics(self.traits, excerpts, words, tokens.lengths, signals)
         score, junk = self.head.apply(np.hstack([opinions(self.rows, words), surface]))
         return score.clip(self.rubric.low, self.rubric.high), sigmoid(junk) if self.rubric.junk else None
@@ -102,7 +103,7 @@ class Classifier:
                 Rubric.model_validate(about["rubric"]),
                 Tokenizer(about["tokenizer"], zstandard.decompress(tensors["tokenizer"].tobytes()).decode()),
                 dict(about["card"]),
-                tensors["rows"],
+                aligned(tensors["rows"]),
                 tensors["traits"],
                 Head(*(tensors[name] for name in Head._fields)),
             )

@@ -1,6 +1,6 @@
 """From a document's tokens to sums of per-token rows. These kernels trust every id to be inside its table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -13,8 +13,17 @@ from curriculum_pipeline.ragged import Array, Ragged, offsets_of, read_only
 # About 1,000 and 500 characters of web text, which is what a labeler is shown.
 OPENING = 224
 MIDDLE = 112
+# No token past this one is read, except in the excerpt.
+HORIZON = 2048
 # A row of float32 fills one cache line.
 WIDTH = 16
+
+
+class Words(NamedTuple):
+    """Each document's distinct tokens: those of its excerpt, and the others up to the horizon."""
+
+    near: Ragged
+    far: Ragged
 
 
 def excerpt(tokens: Ragged) -> Ragged:
@@ -23,9 +32,19 @@ def excerpt(tokens: Ragged) -> Ragged:
     return Ragged(_excerpt(read_only(tokens.values), read_only(tokens.offsets), offsets), offsets)
 
 
-def distinct(tokens: Ragged) -> Ragged:
-    """Each document's tokens, without repeats."""
-    return Ragged(*_distinct(read_only(tokens.values), read_only(tokens.offsets)))
+def words_of(excerpts: Ragged, tokens: Ragged) -> Words:
+    near, near_bounds, far, far_bounds = _distinct(
+        *map(read_only, (excerpts.values, excerpts.offsets, tokens.values, tokens.offsets))
+    )
+    return Words(Ragged(near, near_bounds), Ragged(far, far_bounds))
+
+
+def aligned(table: Array) -> Array:
+    """A copy that starts on a cache line, so that no row straddles two."""
+    space = np.empty(table.nbytes + 64, np.uint8)
+    copy = space[-space.ctypes.data % 64 :][: table.nbytes].view(table.dtype).reshape(table.shape)
+    copy[...] = table
+    return copy
 
 
 def pool(table: Array, tokens: Ragged) -> Array:
@@ -47,19 +66,31 @@ def _excerpt(tokens: Array, offsets: Array, bounds: Array) -> Array:
     return kept
 
 
+@numba.njit(inline="always")
+def _append_unseen(tokens: Array, stamp: int, stamps: Array, kept: Array, start: int) -> int:
+    count = np.uint64(start)
+    for token in tokens:
+        kept[count] = token
+        count += np.uint64(stamps[token] != stamp)
+        stamps[token] = stamp
+    return int(count)
+
+
 @numba.njit(cache=True, nogil=True)
-def _distinct(tokens: Array, offsets: Array) -> tuple[Array, Array]:
-    kept = np.empty(len(tokens), np.uint16)
-    bounds = np.zeros(len(offsets), np.int64)
-    last_seen_in = np.full(1 << 16, -1, np.int32)
-    count = np.uint64(0)
-    for document in range(len(offsets) - 1):
-        for token in tokens[offsets[document] : offsets[document + 1]]:
-            kept[count] = token
-            count += np.uint64(last_seen_in[token] != document)
-            last_seen_in[token] = document
-        bounds[document + 1] = count
-    return kept[:count], bounds
+def _distinct(excerpts: Array, bounds: Array, tokens: Array, offsets: Array) -> tuple[Array, Array, Array, Array]:
+    near, far = np.empty(len(excerpts), np.uint16), np.empty(len(tokens), np.uint16)
+    near_at, far_at = np.zeros_like(bounds), np.zeros_like(bounds)
+    # Which document last held each token. One byte keeps the table in cache, for a clearing every 255 documents.
+    stamps = np.empty(1 << 16, np.uint8)
+    for document in range(len(bounds) - 1):
+        stamp = np.uint8(document % 255 + 1)
+        if stamp == 1:
+            stamps[:] = 0
+        part = excerpts[bounds[document] : bounds[document + 1]]
+        near_at[document + 1] = _append_unseen(part, stamp, stamps, near, near_at[document])
+        part = tokens[offsets[document] : offsets[document + 1]][OPENING:HORIZON]
+        far_at[document + 1] = _append_unseen(part, stamp, stamps, far, far_at[document])
+    return near[: near_at[-1]], near_at, far[: far_at[-1]], far_at
 
 
 @numba.njit(cache=True, nogil=True)
@@ -81,13 +112,16 @@ def _sum_rows(_: Any, table: Any, tokens: Any, total: Any) -> Any:
         )
         stored = ir.VectorType(context.get_data_type(table.dtype), WIDTH)
         floats = ir.VectorType(ir.FloatType(), WIDTH)
+        # Counts are added as integers, which is quicker.
+        sums, add = (floats, builder.fadd) if stored == floats else (ir.VectorType(ir.IntType(32), WIDTH), builder.add)
         first = builder.bitcast(rows.data, stored.as_pointer())
-        running = cgutils.alloca_once_value(builder, floats(None))
+        running = cgutils.alloca_once_value(builder, sums(None))
         with cgutils.for_range(builder, ids.nitems) as loop:
             token = builder.zext(builder.load(builder.gep(ids.data, [loop.index])), ir.IntType(64))
-            row = builder.load(builder.gep(first, [token]), align=1)
-            row = row if stored == floats else builder.uitofp(row, floats)
-            builder.store(builder.fadd(builder.load(running), row), running)
-        builder.store(builder.load(running), builder.bitcast(out.data, floats.as_pointer()), align=1)
+            # A cast to the type that a value already has does nothing.
+            row = builder.zext(builder.load(builder.gep(first, [token]), align=1), sums)
+            builder.store(add(builder.load(running), row), running)
+        result = builder.uitofp(builder.load(running), floats)
+        builder.store(result, builder.bitcast(out.data, floats.as_pointer()), align=1)
 
     return numba.void(table, tokens, total), generate

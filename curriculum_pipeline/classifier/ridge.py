@@ -4,45 +4,65 @@ A token's weight is a part of its own plus a linear function of its pretrained v
 training document holds still gets one.
 """
 
+from collections.abc import Sequence
+
+import numba
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.linalg import LinearOperator, lsqr
 
 from curriculum_pipeline.classifier import pretrained
 from curriculum_pipeline.ragged import Array, Ragged
 
-PENALTY = 1.5
-VECTOR_WEIGHT = 0.12
-ITERATIONS = 60
+PENALTY = 1.2
+VECTOR_WEIGHT = 0.08
+ITERATIONS = 50
 
 
-class Ridge:
-    """Trains on chosen documents of one collection."""
+def ridge_weights(words: Sequence[Ragged], documents: Array, targets: Array) -> Array:
+    """One weight per token, fitted to the chosen documents. A document's words may be split among several lists."""
+    vectors = pretrained.vectors() * VECTOR_WEIGHT
+    tokens, dimensions = vectors.shape
+    documents = np.sort(documents)
+    scale = 1 / np.sqrt(sum(part.lengths[documents] for part in words) + 1)
 
-    def __init__(self, words: Ragged) -> None:
-        self._vectors = pretrained.vectors() * VECTOR_WEIGHT
-        values = np.repeat(1 / np.sqrt(words.lengths + 1).astype(np.float32), words.lengths)
-        offsets = words.offsets.astype(np.int32 if len(values) < 1 << 31 else np.int64)
-        self._bags = csr_array((values, words.values, offsets), (len(words), len(self._vectors)))
-        holders = self._bags.T @ np.sqrt(words.lengths + 1).astype(np.float32)
-        self._rarity = np.sqrt(np.log((len(words) + 2) / (holders + 1)))
+    def spread(amounts: Array) -> Array:
+        return np.sum([_spread(amounts, part.values, part.offsets, documents, tokens) for part in words], 0)
 
-    def weights(self, documents: Array, targets: Array) -> Array:
-        """One weight per token. `targets` covers the whole collection."""
-        chosen = np.zeros(len(targets), np.float32)
-        chosen[documents] = 1
-        tokens, dimensions = self._vectors.shape
+    rarity = np.sqrt(np.log((len(documents) + 2) / (spread(np.ones(len(documents))) + 1)))
 
-        def expand(parameters: Array) -> Array:
-            parameters = parameters.astype(np.float32)
-            return self._rarity * parameters[:tokens] + self._vectors @ parameters[tokens:]
+    def expand(parameters: Array) -> Array:
+        return rarity * parameters[:tokens] + vectors @ parameters[tokens:].astype(np.float32)
 
-        def backward(errors: Array) -> Array:
-            gradient = self._bags.T @ (errors.astype(np.float32) * chosen)
-            return np.concatenate([self._rarity * gradient, gradient @ self._vectors])
+    def forward(parameters: Array) -> Array:
+        weights = expand(parameters)
+        return scale * sum(_collect(weights, part.values, part.offsets, documents) for part in words)
 
-        design = LinearOperator(
-            (len(targets), tokens + dimensions), lambda x: self._bags @ expand(x) * chosen, backward, dtype=np.float32
-        )
-        centred = (targets - targets.mean()) * chosen
-        return expand(lsqr(design, centred, damp=PENALTY**0.5, atol=1e-4, btol=1e-4, iter_lim=ITERATIONS)[0])
+    def backward(errors: Array) -> Array:
+        gradient = spread(errors * scale)
+        return np.concatenate([rarity * gradient, gradient.astype(np.float32) @ vectors])
+
+    design = LinearOperator((len(documents), tokens + dimensions), forward, backward, dtype=np.float64)
+    centred = targets[documents] - targets.mean()
+    return expand(lsqr(design, centred, damp=PENALTY**0.5, atol=1e-4, btol=1e-4, iter_lim=ITERATIONS)[0])
+
+
+# A sparse matrix would do what these two do, in four times the memory.
+@numba.njit(cache=True, nogil=True)
+def _collect(weights: Array, words: Array, offsets: Array, documents: Array) -> Array:
+    sums = np.empty(len(documents))
+    for at, document in enumerate(documents):
+        total = 0.0
+        for token in words[offsets[document] : offsets[document + 1]]:
+            total += weights[token]
+        sums[at] = total
+    return sums
+
+
+@numba.njit(cache=True, nogil=True)
+def _spread(amounts: Array, words: Array, offsets: Array, documents: Array, tokens: int) -> Array:
+    sums = np.zeros(tokens)
+    for at, document in enumerate(documents):
+        amount = amounts[at]
+        for token in words[offsets[document] : offsets[document + 1]]:
+            sums[token] += amount
+    return sums

@@ -18,15 +18,17 @@ from curriculum_pipeline.classifier.folding import DIMENSIONS, LEARNING_RATE, Fa
 from curriculum_pipeline.classifier.head import Head
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
-from curriculum_pipeline.classifier.pooling import MIDDLE, OPENING, WIDTH, distinct, excerpt
-from curriculum_pipeline.classifier.ridge import Ridge
+from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, Words, excerpt, words_of
+from curriculum_pipeline.classifier.ridge import ridge_weights
 from curriculum_pipeline.classifier.rows import (
-    JUNK_LOGITS,
+    JUNK_LOG_ODDS,
     LEVEL_LOGITS,
     LEVELS,
+    NEAR_JUNK,
+    NEAR_SCORE,
     OPINIONS,
-    RIDGE_JUNK,
-    RIDGE_SCORE,
+    WIDE_JUNK,
+    WIDE_SCORE,
     opinions,
 )
 from curriculum_pipeline.classifier.rubric import Rubric
@@ -38,7 +40,7 @@ from curriculum_pipeline.signals import measure
 FOLDS = 5
 # The head has few parameters, so with many labels one fold gives it enough.
 HEAD_DOCUMENTS = 50_000
-EMPHASIS = np.array([1, 1, 2, 2] + [1] * STATISTICS, np.float32)
+EMPHASIS = np.array([1, 1, 2, 2, 1.5, 1.5] + [1] * STATISTICS, np.float32)
 CHUNK = 4096
 
 
@@ -92,16 +94,18 @@ def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
 
     # How a BLAS library splits a sum among its threads changes the rounding.
     with TemporaryDirectory() as folder, threadpool_limits(1):
-        fasttext, ridge = FastText(words, Path(folder)), Ridge(words)
+        fasttext = FastText(words.near, Path(folder))
 
         def fit_rows(documents: Array) -> Array:
             documents, draw = rng.permutation(documents), int(rng.integers(1 << 30))
             rows = np.zeros((len(_traits()) + 1, WIDTH), np.float32)
             rows[:, LEVEL_LOGITS] = fasttext.fold(fasttext.train(documents, levels, draw), LEVELS)
-            rows[:-1, RIDGE_SCORE] = ridge.weights(documents, shares)
+            rows[:-1, NEAR_SCORE] = ridge_weights([words.near], documents, shares)
+            rows[:-1, WIDE_SCORE] = ridge_weights(words, documents, shares)
             if junk is not None:
-                rows[:, JUNK_LOGITS] = fasttext.fold(fasttext.train(documents, junk, draw), 2)
-                rows[:-1, RIDGE_JUNK] = ridge.weights(documents, junk)
+                rows[:, JUNK_LOG_ODDS] = np.diff(fasttext.fold(fasttext.train(documents, junk, draw), 2))[:, 0]
+                rows[:-1, NEAR_JUNK] = ridge_weights([words.near], documents, junk)
+                rows[:-1, WIDE_JUNK] = ridge_weights(words, documents, junk)
             return rows
 
         # The word models are near perfect on their own training documents. The head must learn how far to trust
@@ -119,16 +123,20 @@ def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
     return Classifier(rubric, pretrained.tokenizer(), card, rows, _traits(), head)
 
 
-def _read(texts: Sequence[str]) -> tuple[Ragged, Array]:
-    """All that training keeps of each text: the distinct tokens of its excerpt, and its statistics."""
+def _read(texts: Sequence[str]) -> tuple[Words, Array]:
+    """All that training keeps of each text: its distinct tokens and its statistics."""
     pieces, surface = [], []
     for chunk in _chunks(texts):
         tokens = pretrained.tokenizer().encode(chunk)
         excerpts = excerpt(tokens)
-        pieces.append(distinct(excerpts))
+        pieces.append(words_of(excerpts, tokens))
         surface.append(statistics(_traits(), excerpts, pieces[-1], tokens.lengths, measure(chunk)))
-    offsets = offsets_of(np.concatenate([piece.lengths for piece in pieces]))
-    return Ragged(np.concatenate([piece.values for piece in pieces]), offsets), np.vstack(surface)
+    return Words(*map(_join, zip(*pieces, strict=True))), np.vstack(surface)
+
+
+def _join(pieces: Sequence[Ragged]) -> Ragged:
+    lengths = np.concatenate([piece.lengths for piece in pieces])
+    return Ragged(np.concatenate([piece.values for piece in pieces]), offsets_of(lengths))
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Ragged]:
@@ -151,6 +159,7 @@ def _card(labels: Labels, junk: Array | None, seed: int) -> dict[str, Any]:
         "settings": {
             "seed": seed,
             "excerpt_tokens": [OPENING, MIDDLE],
+            "horizon_tokens": HORIZON,
             "fasttext": {"dim": DIMENSIONS, "lr": LEARNING_RATE, "epoch": epochs_for(len(labels))},
         },
     }
