@@ -85,6 +85,8 @@ def llama(tmp_path_factory):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs llama-server: run scripts/setup_llama.sh")
     port, log = free_port(), tmp_path_factory.mktemp("llama") / "log"
     flags = f"--alias smollm2 --host 127.0.0.1 --port {port} -t 1 -np 1 -c 8192 --jinja --offline --seed 0".split()
+    # So small a model rambles until it is cut off, unless nudged towards the tokens `."` and `.",` that end a string.
+    flags += ["--logit-bias", "1270+7", "--logit-bias", "14069+7"]
     with log.open("wb") as out, subprocess.Popen([program, "-m", model, *flags], stdout=out, stderr=out) as server:
         try:
             deadline = time.monotonic() + 60
