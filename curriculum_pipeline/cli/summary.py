@@ -12,9 +12,9 @@ from curriculum_pipeline.shards.tables import score_column
 def summarize(built: Built, seconds: float) -> str:
     manifest, folder = built.manifest, built.folder
     verb = "Up to date:" if built.up_to_date else "Built"
-    documents = sum(step.documents for step in manifest.steps)
+    shards, documents = len(manifest.shards), sum(step.documents for step in manifest.steps)
     lines = [
-        f"{verb} {len(manifest.shards):,} shards, {manifest.tokens:,} tokens, {documents:,} documents ({seconds:.1f} s).",
+        f"{verb} {shards:,} shards, {manifest.tokens:,} tokens, {documents:,} documents ({seconds:.1f} s).",
         *_mix(manifest),
         *_notes(built),
         "",
@@ -54,7 +54,8 @@ def _notes(built: Built) -> Iterator[str]:
         yield f"{own[0]}{more} is the validation set (--val), and is not trained on."
         yield f"Left out {corpus['in_validation'].documents:,} training documents that are also in it."
     elif manifest.validation:
-        yield f"Held out for validation: {corpus['held_out'].documents:,} documents, {corpus['held_out'].tokens:,} tokens."
+        held = manifest.validation
+        yield f"Held out for validation: {held.documents:,} documents, {held.tokens:,} tokens."
     elif settings.holdout != 0:
         yield "No document fell in the hold-out, so there is no validation file. Raise --holdout to get one."
     if empty := corpus["empty"].documents:

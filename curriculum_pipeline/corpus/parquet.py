@@ -81,9 +81,8 @@ def _open(source: Source, text_field: str) -> tuple[pq.ParquetFile, dict[str, in
     )
     schema = file.schema_arrow
     if schema.names.count(text_field) != 1:
-        raise UserError(
-            f"{source.path}: has no single column `{text_field}`. Name one with --text-field: {', '.join(schema.names)}."
-        )
+        names = ", ".join(schema.names)
+        raise UserError(f"{source.path}: has no single column `{text_field}`. Name one with --text-field: {names}.")
     kind = schema.field(text_field).type
     if str(kind.value_type if pa.types.is_dictionary(kind) else kind) not in TEXT_TYPES:
         raise UserError(f"{source.path}: the column `{text_field}` holds {kind}, not text. Check --text-field.")

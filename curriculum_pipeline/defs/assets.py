@@ -1,11 +1,12 @@
 """The asset graph. Each asset calls one stage of the build and says what came of it.
 
 A partitioned asset takes a range of partitions in one run and spreads them over its own workers, because a process
-for each partition would cost more than most partitions do. It reports each as it ends.
+for each partition would cost more than most partitions do.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -27,9 +28,11 @@ from curriculum_pipeline.stages.plan import Plan
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.storage import key_of
 
+warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
+
 Result = dg.MaterializeResult[None]
 COMMON: dict[str, Any] = {"group_name": "curriculum"}
-BY_RANGE = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run(), "output_required": False}
+BY_RANGE = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run()}
 
 
 @dg.asset(**COMMON, code_version="1")
@@ -60,10 +63,11 @@ def classifier(build: dg.ResourceParam[Build]) -> Result:
 
 
 @dg.asset(**BY_RANGE, deps=[corpus], partitions_def=PARTS, code_version=str(documents_stage.VERSION))
-def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]):  # type: ignore[no-untyped-def]
+def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """Each document's tokens, Flesch Reading Ease, MTLD and compression ratio, from one pass over the text."""
     parts = _parts(context, build)
-    for part, path in zip(parts, build.each_part(documents_stage.make, parts, "reading"), strict=True):
+    paths = build.each_part(documents_stage.make, parts, "reading")
+    for part, path in zip(parts, paths, strict=True):
         columns = numbers(read_table(path))
         metadata = {
             "source": shown(part.pieces[0].source.path),
@@ -74,19 +78,22 @@ def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build])
             "megabytes of text": float(columns["bytes"].sum() / 1e6),
             "path": dg.MetadataValue.path(path),
         }
-        yield _partition(context, part.name, path.stem, metadata)
+        context.add_asset_metadata(metadata, partition_key=part.name)
+    return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
 
 
 @dg.asset(**BY_RANGE, deps=[documents, classifier], partitions_def=PARTS, code_version=str(scores_stage.VERSION))
-def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]):  # type: ignore[no-untyped-def]
+def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """The classifier's score and probability of junk for each document, from its stored tokens."""
     parts = _parts(context, build)
-    for part, path in zip(parts, build.each_part(scores_stage.make, parts, "scoring"), strict=True):
+    paths = build.each_part(scores_stage.make, parts, "scoring")
+    for part, path in zip(parts, paths, strict=True):
         columns = numbers(read_table(path))
         known = {name: values[~np.isnan(values)] for name, values in columns.items()}
         means = {f"mean {name}": float(values.mean()) for name, values in known.items() if len(values)}
         metadata = {"dagster/row_count": len(columns["score"]), **means, "path": dg.MetadataValue.path(path)}
-        yield _partition(context, part.name, path.stem, metadata)
+        context.add_asset_metadata(metadata, partition_key=part.name)
+    return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
 
 
 @dg.asset(**COMMON, deps=[scores, classifier], code_version=str(build_stage.VERSION))
@@ -106,7 +113,7 @@ def schedule(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) 
 
 
 @dg.asset(**BY_RANGE, deps=[schedule], partitions_def=STEPS, code_version=str(build_stage.VERSION))
-def shards(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]):  # type: ignore[no-untyped-def]
+def shards(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """A step's token shards in llm.c's format. They appear in the output folder when `manifest` publishes them."""
     keys = step_keys(build, Plan.load(build.staging).layout.steps)
     _require_own(context, keys, "output")
@@ -121,7 +128,8 @@ def shards(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]):  
                 "batches": sum(shard.batches for shard in files),
                 "dagster/row_count": sum(shard.documents for shard in files),
             } | {f"mean {name}": value for name, value in first.mean_signals.items()}
-            yield _partition(context, keys[step], key_of([shard.sha256 for shard in files]), metadata)
+            context.add_asset_metadata(metadata, partition_key=keys[step])
+    return dg.MaterializeResult(data_version=dg.DataVersion(build.stream_key))
 
 
 @dg.asset(
@@ -159,13 +167,3 @@ def _parts(context: dg.AssetExecutionContext, build: Build) -> list[Part]:
 def _require_own(context: dg.AssetExecutionContext, own: list[str], owner: str) -> None:
     if foreign := sorted(set(context.partition_keys) - set(own)):
         raise UserError(f"The partition {foreign[0]} belongs to another {owner} than the one in this run's settings.")
-
-
-def _partition(
-    context: dg.AssetExecutionContext, key: str, version: str, metadata: Mapping[str, Any]
-) -> dg.AssetMaterialization:
-    tags = {
-        "dagster/data_version": version,
-        "dagster/code_version": str(context.assets_def.code_versions_by_key[context.asset_key]),
-    }
-    return dg.AssetMaterialization(context.asset_key, partition=key, metadata=metadata, tags=tags)

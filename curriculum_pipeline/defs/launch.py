@@ -28,8 +28,11 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
     with build.output.locked(), _open_instance() as instance:
         runs = _Runs(build, instance)
         runs.execute("survey")
-        while unread := runs.unread_parts():
-            runs.execute_over("read", PARTS, unread)
+        tried: set[str] = set()
+        # Usually once. A sample that falls short of the budget grows by further parts.
+        while unread := set(runs.unread_parts()) - tried:
+            runs.execute_over("read", PARTS, sorted(unread))
+            tried |= unread
         if manifest := build.finished():
             build.output.clear_staging()
             return manifest, True
@@ -76,5 +79,5 @@ class _Runs:
             )
         except dg.DagsterExecutionInterruptedError as error:
             raise KeyboardInterrupt from error
-        if not result.success:
+        if not result.success:  # Any fault has been raised by now, so the run was cancelled.
             raise KeyboardInterrupt

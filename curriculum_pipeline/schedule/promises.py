@@ -87,7 +87,7 @@ def check(corpus: Iterable[Listed], run: Iterable[Seen], layout: Layout, setting
     exact = (found, found_print & TOP, total) == (due, due_print & TOP, layout.tokens)
     exact &= counts <= ({passes, passes + 1} if rest else {passes})
     times = " or ".join(map(str, sorted(counts)))
-    verdicts = [Verdict("exactly_once", f"{found:,} documents where {due:,} are due, each {times} times", exact)]
+    verdicts = [Verdict("exactly_once", f"{found:,} documents where {due:,} are due; copies of each: {times}", exact)]
     rates = anneal.plan(tokens, layout.steps, settings) * layout.tokens / tokens.sum()
     sums = np.stack([tokens[:, None] * rates, squares[:, None] * rates, seen_tokens, seen_squares])
     stages = np.array(anneal.stages(layout.steps, settings.fade))

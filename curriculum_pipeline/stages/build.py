@@ -78,8 +78,8 @@ class Build:
                 "Replace it with --overwrite, or choose another --out."
             )
 
-    def each_part(self, stage: Callable[[Tools, Part], Path], parts: list[Part], label: str) -> Iterator[Path]:
-        return self.workers.map(partial(stage, self.tools), parts, [part.size for part in parts], label)
+    def each_part(self, stage: Callable[[Tools, Part], Path], parts: list[Part], label: str) -> list[Path]:
+        return list(self.workers.map(partial(stage, self.tools), parts, [part.size for part in parts], label))
 
     # From here on, every part must have been scored.
 

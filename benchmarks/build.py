@@ -1,0 +1,121 @@
+"""Time whole commands, from process start to exit, beside the library loop on the same cores.
+
+    python benchmarks/build.py CORPUS_FOLDER WORK_FOLDER
+
+The corpus is a folder of Parquet files. The work folder needs twice the corpus's text in free space.
+"""
+
+import argparse
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+CURRICULUM = str(Path(sys.executable).with_name("curriculum"))
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_megabytes: float  # Of the largest process.
+
+
+def run(work: Path, *command: object, fresh: bool = False) -> Run:
+    if fresh:
+        for name in ("home", "out"):
+            shutil.rmtree(work / name, ignore_errors=True)
+    os.sync()  # So that no run pays for the writes of the one before.
+    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
+    with (work / "log").open("w") as log:
+        started = time.perf_counter()
+        child = subprocess.Popen(
+            list(map(str, command)), cwd=work, env=environment | {"CURRICULUM_HOME": "home"}, stdout=log, stderr=log
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+    if status:
+        raise SystemExit((work / "log").read_text())
+    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def loop_rate(files: list[Path], work: Path, cores: int, megabytes: float) -> tuple[float, float]:
+    """The loop's MB/s with a process on each core, and the megabytes of text in the corpus."""
+    import library_loop
+    import pyarrow.compute as pc
+    import pyarrow.parquet as pq
+
+    from curriculum_pipeline.classifier.model import BUNDLED, Classifier
+
+    size = sum(pc.sum(pc.binary_length(pq.read_table(file, columns=["text"])["text"])).as_py() for file in files)
+    library_loop.prepare(files[0], Classifier.load(BUNDLED).tokenizer.definition, work / "loop")
+    with spawned(cores) as pool:
+        runs = [
+            pool.submit(library_loop.run, files[core % len(files)], work / "loop", megabytes) for core in range(cores)
+        ]
+        return sum(each.result() for each in runs), size / 1e6
+
+
+def spawned(count: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--loop-megabytes", type=float, default=50, help="The slice that each core's loop reads.")
+    options = parser.parse_args()
+    corpus, cores = options.corpus.resolve(), options.workers
+    files = sorted(corpus.glob("*.parquet"))
+    with tempfile.TemporaryDirectory(dir=options.work.resolve()) as folder:
+        work = Path(folder)
+
+        def build(source: object, *flags: object, workers: int = cores, fresh: bool = True) -> Run:
+            return run(work, CURRICULUM, "build", source, "--out", "out", "--workers", workers, *flags, fresh=fresh)
+
+        def report(name: str, result: Run, ratio: str = "") -> None:
+            print(f"| {name} | {result.seconds:.1f} | {result.peak_megabytes:.0f} | {ratio} |", flush=True)
+
+        # In a process of its own, because a child's peak memory starts from its parent's.
+        with spawned(1) as pool:
+            loop, size = pool.submit(loop_rate, files, work, cores, options.loop_megabytes).result()
+        print(f"{size:,.0f} MB of text. The library loop reads {loop:.2f} MB/s on {cores} cores.\n")
+        print("| run | seconds | largest process, MB | ratio |\n|---|---|---|---|")
+
+        def speed(result: Run) -> str:
+            return f"{size / result.seconds:.0f} MB/s, {size / result.seconds / loop:.1f} times the loop"
+
+        build("sample:")  # These two compile the kernels.
+        run(work, CURRICULUM, "score", "out/curr_train_000000.bin", "--out", "scores.jsonl")
+        report("`build sample:`", build("sample:"))
+        (work / "tenth").mkdir()
+        for file in files[: max(1, round(len(files) / 10))]:
+            (work / "tenth" / file.name).symlink_to(file)
+        report(f"`build`, {len(list((work / 'tenth').iterdir()))} of {len(files)} files", build("tenth"))
+        first = build(corpus)
+        report("`build`", first, speed(first))
+        report("the same again", build(corpus, fresh=False))
+        again = build(corpus, "--alpha", 2, "--overwrite", fresh=False)
+        report("a new `--alpha`", again, f"{again.seconds / first.seconds:.2f} of the first build")
+        report("`verify`", run(work, CURRICULUM, "verify", "out"))
+        alone = build(corpus, "--holdout", 0, workers=1)
+        report("`build --workers 1`", alone, f"{cores} workers are {alone.seconds / first.seconds:.2f} times as fast")
+        (work / "out").rename(work / "tokens")
+        tokens = build("tokens/curr_train_*.bin")
+        report("`build` from `.bin`", tokens, f"{first.seconds / tokens.seconds:.2f} times Parquet's speed per token")
+        report("`build --tokens 50M`", build(corpus, "--tokens", "50M"))
+        scored = run(work, CURRICULUM, "score", corpus, "--out", "scores.jsonl", "--workers", cores, fresh=True)
+        report("`score`", scored, speed(scored))
+        call = f"import curriculum_pipeline as c; c.build({str(corpus)!r}, 'out', workers={cores})"
+        python = run(work, sys.executable, "-c", call, fresh=True)
+        report("`build` from Python", python, speed(python))
+
+
+if __name__ == "__main__":
+    main()
