@@ -13,7 +13,7 @@ DIMENSIONS = 32
 # Smaller starting vectors leave more for the labels to decide.
 VECTOR_SCALE = 0.2
 LEARNING_RATE = 0.5
-MIN_EPOCHS, MAX_EPOCHS, UPDATES = 3, 12, 1_000_000
+MIN_EPOCHS, MAX_EPOCHS, UPDATES = 2, 12, 300_000
 # The logit of a class that no training document has.
 ABSENT = -30.0
 PREFIX = "__label__"

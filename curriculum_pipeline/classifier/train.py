@@ -39,7 +39,7 @@ from curriculum_pipeline.signals import measure
 
 FOLDS = 5
 # The head has few parameters, so with many labels one fold gives it enough.
-HEAD_DOCUMENTS = 50_000
+HEAD_DOCUMENTS = 20_000
 EMPHASIS = np.array([1, 1, 2, 2, 1.5, 1.5] + [1] * STATISTICS, np.float32)
 CHUNK = 4096
 
