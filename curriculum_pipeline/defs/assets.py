@@ -32,7 +32,7 @@ warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
 Result = dg.MaterializeResult[None]
 COMMON: dict[str, Any] = {"group_name": "curriculum"}
-BY_RANGE = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run()}
+BY_RANGE: dict[str, Any] = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run()}
 
 
 @dg.asset(**COMMON, code_version="1")

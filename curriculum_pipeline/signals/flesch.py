@@ -16,6 +16,7 @@ from curriculum_pipeline.signals.characters import GOLDEN, TABLES, decode, membe
 ONE = np.uint64(1)
 APOSTROPHE = ord("'")
 BUCKET_BITS = 17
+VOWEL_BITS = np.uint64((1 << 30) - 1)
 SYLLABLE_BITS = np.uint64(4)
 
 
@@ -27,10 +28,11 @@ def flesch_reading_ease(texts: Ragged) -> Array:
     return ease.astype(np.float32)
 
 
-def alphabet(lower: Array, word: Array, space: Array) -> tuple[Array, Array, Array, Array]:
+def alphabet(lower: Array, word: Array, space: Array) -> tuple[Array, Array, Array]:
+    """The low bits of a word's hash spell out which of its last letters are vowels, with the very last in bit 1."""
     shifts, codes = rolling_hash(lower, word | members("'"), space)
-    vowels = members("aeiouyAEIOUY").astype(np.uint8) * 2
-    return shifts, codes, vowels, space.astype(np.uint8)
+    vowels = members("aeiouyAEIOUY").astype(np.uint64) << ONE
+    return shifts, codes & ~VOWEL_BITS | vowels, space.astype(np.uint8)
 
 
 @cache
@@ -46,8 +48,9 @@ def _ones(_context, value):  # type: ignore[no-untyped-def]
 
 
 @numba.njit(inline="always")
-def vowel_groups(vowels: np.uint64) -> np.uint64:
-    """`vowels` has a bit for each letter, the last in bit 1. As in hyphenation, a last letter starts no syllable."""
+def vowel_groups(word: np.uint64) -> np.uint64:
+    """As in hyphenation, a last letter starts no syllable."""
+    vowels = word & VOWEL_BITS
     starts = vowels & ~(vowels >> ONE)
     return max(_ones(starts >> np.uint64(2)), ONE)
 
@@ -57,17 +60,18 @@ def slots(word: np.uint64) -> tuple[np.uint64, np.uint64, np.uint64]:
     """The two places where the table may hold a word, and the tag that it has there."""
     mixed = (word ^ (word >> np.uint64(32))) * GOLDEN
     mask = np.uint64((1 << BUCKET_BITS) - 1)
-    tag = ((mixed >> np.uint64(4)) & np.uint64(0xFFFFFFF)) | ONE
-    return mixed >> np.uint64(64 - BUCKET_BITS), (mixed >> np.uint64(32)) & mask, tag
+    tag = (mixed & np.uint64(0xFFFFFFE0)) | (ONE << SYLLABLE_BITS)
+    return mixed >> np.uint64(64 - BUCKET_BITS), (mixed >> np.uint64(30)) & mask, tag
 
 
 @numba.njit(inline="always")
-def _syllables(word: np.uint64, vowels: np.uint64, table: Array) -> np.uint64:
+def _syllables(word: np.uint64, table: Array) -> np.uint64:
     first, second, tag = slots(word)
     one, other = np.uint64(table[first]), np.uint64(table[second])
-    entry = one if one >> SYLLABLE_BITS == tag else other
-    guess = vowel_groups(vowels)
-    return entry & np.uint64(15) if entry >> SYLLABLE_BITS == tag else guess
+    # Less its tag, the word's own entry is its syllables, and any other is larger than a count can be.
+    entry = min(one ^ tag, other ^ tag)
+    known = np.uint64(0) - np.uint64(entry >> SYLLABLE_BITS == 0)
+    return (entry & known) | (vowel_groups(word) & ~known)
 
 
 @numba.njit(inline="always")
@@ -86,7 +90,6 @@ def _count(
     offsets: Array,
     shifts: Array,
     codes: Array,
-    is_vowel: Array,
     is_space: Array,
     attention: Array,
     table: Array,
@@ -94,10 +97,10 @@ def _count(
     """Words, sentences and syllables of each document."""
     counts = np.zeros((len(offsets) - 1, 3), np.int64)
     room = (np.diff(offsets).max() if len(counts) else 0) // 2 + 2
-    words, patterns = np.empty(room, np.uint64), np.empty(room, np.uint64)
+    words = np.empty(room, np.uint64)
     for document in range(len(counts)):
         at, stop = np.uint64(offsets[document]), np.uint64(offsets[document + 1])
-        word = vowels = found = sentence_start = word_at_start = np.uint64(0)
+        word = found = sentence_start = word_at_start = np.uint64(0)
         sentences = 0
         while True:
             point = np.uint64(0)
@@ -105,12 +108,11 @@ def _count(
                 point = np.uint64(text[at])
                 if attention[point]:
                     break
-                words[found], patterns[found] = word, vowels
+                words[found] = word
                 found += np.uint64(is_space[point] & (word != 0))
                 word = (word << shifts[point]) + codes[point]
-                vowels = (vowels << shifts[point]) + is_vowel[point]
                 at += ONE
-            words[found], patterns[found] = word, vowels
+            words[found] = word
             if at < stop and (point > 127 or point == APOSTROPHE):
                 if point > 127:
                     point, at = decode(text, at, stop)
@@ -118,7 +120,6 @@ def _count(
                     point = np.uint64(0)
                 found += np.uint64(is_space[point] & (word != 0))
                 word = (word << shifts[point]) + codes[point]
-                vowels = (vowels << shifts[point]) + is_vowel[point]
             else:
                 # The word that the last full stop fell in counts again only if it went on after it.
                 ended_there = word_at_start != 0 and words[sentence_start] == word_at_start
@@ -130,6 +131,6 @@ def _count(
         found += np.uint64(word != 0)
         syllables = np.uint64(0)
         for index in range(found):
-            syllables += _syllables(words[index], patterns[index], table)
+            syllables += _syllables(words[index], table)
         counts[document, 0], counts[document, 1], counts[document, 2] = found, sentences, syllables
     return counts

@@ -26,24 +26,40 @@ def _tables() -> tuple[Array, ...]:
 
 
 @numba.njit(inline="always")
-def _factors(words: Array, seen: Array, seen_at: Array, bits: int, clock: int) -> float:
-    """How often the share of distinct words falls to the threshold, with a fraction for the rest.
+def _link(words: Array, table: Array, bits: int, clock: int, before: Array, after: Array) -> None:
+    """For each word, how far back and how far ahead its nearest repeat is. With none, further than the text goes.
 
-    `seen` is a hash set that is never cleared: an entry counts only if it is from the current factor.
+    `table` is a hash table that is never cleared. An entry is a tag and a time, and counts only from `clock` on.
     """
-    mask, shift = np.uint64((1 << bits) - 1), np.uint64(64 - bits)
-    factors, distinct, start = 0.0, 0, clock
-    for word in words:
-        slot = (word * GOLDEN) >> shift
-        while (seen_at[slot] >= start) & (seen[slot] != word):
+    mask, shift, low = np.uint64((1 << bits) - 1), np.uint64(64 - bits), np.uint64(0xFFFFFFFF)
+    count, start = np.uint64(len(words)), np.uint64(clock)
+    after[:count] = count
+    for index in range(count):
+        mixed = words[index] * GOLDEN
+        slot, tag = mixed >> shift, (words[index] ^ (mixed << np.uint64(bits))) & ~low
+        # One comparison, since whether a word is new cannot be predicted: is this another word of the same text?
+        while min((table[slot] ^ tag) >> np.uint64(32), ((table[slot] & low) + (low + ONE - start)) >> np.uint64(32)):
             slot = (slot + ONE) & mask
-        distinct += seen_at[slot] < start
-        seen[slot], seen_at[slot] = word, clock
-        clock += 1
-        if 100 * distinct <= THRESHOLD_PERCENT * (clock - start):
-            factors, distinct, start = factors + 1, 0, clock
-    if clock > start:
-        factors += (1 - distinct / (clock - start)) / (1 - THRESHOLD_PERCENT / 100)
+        seen = min((table[slot] & low) - start, count)  # An earlier text's time wraps round.
+        table[slot] = tag | (start + index)
+        before[index] = after[seen] = np.uint32(index - seen)
+
+
+@numba.njit(inline="always")
+def _factors(gaps: Array) -> float:
+    """How often the share of distinct words falls to the threshold, with a fraction for the rest."""
+    factors, at = 0.0, 0
+    while at < len(gaps):
+        length = repeats = 0
+        for gap in gaps[at:]:
+            repeats += gap <= length
+            length += 1
+            if 100 * repeats >= (100 - THRESHOLD_PERCENT) * length:
+                factors += 1
+                break
+        else:
+            factors += repeats / length / (1 - THRESHOLD_PERCENT / 100)
+        at += length
     return factors if factors else 1.0
 
 
@@ -59,7 +75,7 @@ def _table_bits(words: int) -> int:
 def _measure(text: Array, offsets: Array, shifts: Array, codes: Array, separates: Array) -> Array:
     result = np.full(len(offsets) - 1, np.nan, np.float32)
     words = np.empty((np.diff(offsets).max() if len(result) else 0) // 2 + 2, np.uint64)
-    seen, seen_at = np.empty(0, np.uint64), np.empty(0, np.int64)
+    before, after, table = np.empty(len(words), np.uint32), np.empty(len(words), np.uint32), np.empty(0, np.uint64)
     clock = 1
     for document in range(len(result)):
         at, stop = np.uint64(offsets[document]), np.uint64(offsets[document + 1])
@@ -76,10 +92,9 @@ def _measure(text: Array, offsets: Array, shifts: Array, codes: Array, separates
         count = np.int64(found) + (word != 0)
         if count:
             bits = _table_bits(count)
-            if 1 << bits > len(seen):
-                seen, seen_at = np.zeros(1 << bits, np.uint64), np.zeros(1 << bits, np.int64)
-            forward = _factors(words[:count], seen, seen_at, bits, clock)
-            backward = _factors(words[:count][::-1], seen, seen_at, bits, clock + count)
-            clock += 2 * count
-            result[document] = (count / forward + count / backward) / 2
+            if 1 << bits > len(table) or clock + count >= 1 << 32:
+                table, clock = np.zeros(1 << bits, np.uint64), 1
+            _link(words[:count], table, bits, clock, before, after)
+            clock += count
+            result[document] = (count / _factors(before[:count]) + count / _factors(after[:count][::-1])) / 2
     return result
