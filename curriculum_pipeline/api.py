@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings, validated
+from curriculum_pipeline.distillation.settings import DistillSettings
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.shards.manifest import Manifest
     from curriculum_pipeline.shards.verify import Verification
+    from curriculum_pipeline.distillation.chain import Distilled
+    from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
 
 Inputs = str | Path | Sequence[str | Path]
@@ -25,6 +28,7 @@ class Built:
     folder: Path
     up_to_date: bool  # The folder already held this build.
     passed_over: list[Path]  # Files among the inputs that are in no known format.
+    model: "Choice"
 
 
 def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> Built:
@@ -38,7 +42,7 @@ def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
 
         stages = Build(chosen, workers)
         manifest, up_to_date = materialize(stages)
-        return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over)
+        return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
 
 
 def verify(folder: str | Path) -> "Verification":
@@ -64,3 +68,31 @@ def train(inputs: Inputs, out: str | Path, **settings: Any) -> "Classifier":
     from curriculum_pipeline.stages.training import train_model
 
     return train_model(chosen)
+
+
+def distill(inputs: Inputs, out: str | Path, *, progress: bool = True, **settings: Any) -> "Distilled":
+    """Materialize the assets from the sample to a classifier, which builds then use. This calls language models.
+
+    `progress` also prints the estimated cost. A classifier that is worse than the one in use raises a `UserError`.
+    """
+    chosen = validated(DistillSettings, {"inputs": inputs, "out": out, **settings}, "distill")
+    from curriculum_pipeline.defs.distill_launch import materialize
+    from curriculum_pipeline.distillation.chain import Distillation
+    from curriculum_pipeline.workers import Workers
+
+    with Workers(chosen.workers, progress) as workers:
+        return materialize(Distillation(chosen, workers, lambda line: print(line, flush=True) if progress else None))
+
+
+def export_labels(model: str | Path, sheet: str | Path) -> int:
+    """Write the teacher's labels behind `model`, a distillation's `out`, to a new CSV file, and count its rows."""
+    from curriculum_pipeline.distillation.sheets import export_sheet
+
+    return export_sheet(Path(model), Path(sheet))
+
+
+def import_labels(model: str | Path, sheet: str | Path) -> int:
+    """Keep the rows that were changed in an exported sheet as corrections, and count them."""
+    from curriculum_pipeline.distillation.sheets import import_sheet
+
+    return import_sheet(Path(model), Path(sheet))

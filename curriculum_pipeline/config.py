@@ -25,12 +25,12 @@ def _parse_size(value: object) -> object:
     return Decimal(match[1].replace(",", "")) * UNITS[match[2]]
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return [value] if isinstance(value, str | Path) else value
 
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
-Paths = Annotated[tuple[Path, ...], BeforeValidator(_listed)]
+Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]
 
 
 class Options(BaseModel):
@@ -56,7 +56,9 @@ class ReadSettings(Options):
 
 class ScoreSettings(ReadSettings):
     out: Path = Field(description="The JSONL file to write.")
-    model: Path | None = Field(None, description="A classifier from `curriculum train`. By default, the bundled one.")
+    model: Path | None = Field(
+        None, description="A classifier's file, or `bundled`. By default the last one distilled here, else the bundled."
+    )
     tokenizer: str | None = Field(
         None,
         description="A Hugging Face tokenizer, by name or file. By default, the input tokenizer, which is GPT-2's.",

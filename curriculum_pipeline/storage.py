@@ -19,6 +19,14 @@ def key_of(*causes: object) -> str:
     return xxhash.xxh3_128_hexdigest(orjson.dumps(causes, option=orjson.OPT_SORT_KEYS))
 
 
+def digest_of(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path`, which takes its place only if the block succeeds."""

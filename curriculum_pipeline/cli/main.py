@@ -8,8 +8,10 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from curriculum_pipeline import api
+from curriculum_pipeline.cli.distill import add_labels_arguments, distill, labels
 from curriculum_pipeline.cli.flags import add_flags, settings_of
 from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings
+from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.errors import UserError
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -38,7 +40,7 @@ def score(arguments: argparse.Namespace) -> None:
     """Write a line of JSON with the signals of each document."""
     settings = settings_of(arguments, ScoreSettings)
     scored = api.score(**settings, progress=True)
-    print(f"Wrote the scores of {scored.documents:,} documents to {settings['out']}.")
+    print(f"Wrote the scores of {scored.documents:,} documents to {settings['out']}.\nScored by {scored.model}.")
     if scored.empty:
         print(f"{scored.empty:,} texts are null or empty, and their scores are null.")
     if scored.leading_tokens_left_out:
@@ -78,6 +80,8 @@ def parser() -> argparse.ArgumentParser:
     command(verify).add_argument("folder", metavar="DIR", help="The output folder of a build.")
     add_flags(command(score), ScoreSettings)
     add_flags(command(train), TrainSettings)
+    add_flags(command(distill), DistillSettings)
+    add_labels_arguments(command(labels))
     command(ui).add_argument("--port", type=int, default=3000, help="The port on 127.0.0.1. Default: 3000.")
     return top
 

@@ -15,6 +15,7 @@ def summarize(built: Built, seconds: float) -> str:
     shards, documents = len(manifest.shards), sum(step.documents for step in manifest.steps)
     lines = [
         f"{verb} {shards:,} shards, {manifest.tokens:,} tokens, {documents:,} documents ({seconds:.1f} s).",
+        f"Scored by {built.model}.",
         *_mix(manifest),
         *_notes(built),
         "",

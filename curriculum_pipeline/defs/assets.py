@@ -52,9 +52,9 @@ def corpus(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) ->
     )
 
 
-@dg.asset(**COMMON, code_version="1")
+@dg.asset(**COMMON, deps=["distilled_classifier"], code_version="1")
 def classifier(build: dg.ResourceParam[Build]) -> Result:
-    """The model that scores the documents: the bundled one, unless `model` names another."""
+    """The model that scores the documents: the one that `model` names, else the last distilled, else the bundled."""
     model = build.model
     return dg.MaterializeResult(
         data_version=dg.DataVersion(model.digest),

@@ -1,26 +1,8 @@
-"""What the UI loads. One run cannot mix two kinds of partition, so a build is these jobs in turn."""
+"""What the UI loads."""
 
 import dagster as dg
 
-from curriculum_pipeline.defs import assets
+from curriculum_pipeline.defs import distill_jobs, jobs
 from curriculum_pipeline.defs.resources import build_resource
 
-JOBS = {
-    "survey": [assets.corpus, assets.classifier],
-    "read": [assets.documents, assets.scores],
-    "order": [assets.schedule],
-    "write": [assets.shards],
-    "publish": [assets.manifest],
-}
-
-
-def definitions(resource: dg.ResourceDefinition) -> dg.Definitions:
-    return dg.Definitions(
-        assets=[asset for selection in JOBS.values() for asset in selection],
-        jobs=[dg.define_asset_job(name, selection) for name, selection in JOBS.items()],
-        resources={"build": resource},
-        executor=dg.in_process_executor,
-    )
-
-
-defs = definitions(build_resource)
+defs = dg.Definitions.merge(jobs.definitions(build_resource), distill_jobs.definitions(distill_jobs.distill_resource))

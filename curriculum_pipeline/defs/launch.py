@@ -7,10 +7,11 @@ import dagster as dg
 from filelock import FileLock
 
 from curriculum_pipeline.defs import assets
-from curriculum_pipeline.defs.definitions import definitions
+from curriculum_pipeline.defs.jobs import definitions
 from curriculum_pipeline.defs.instance import dagster_home
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, ranges, step_keys
 from curriculum_pipeline.defs.resources import shared
+from curriculum_pipeline.defs.runs import Runs, open_instance
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.stages import scores
@@ -25,7 +26,7 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
     _ = build.model, build.tokenizer
     build.admit()
     _ = build.corpus
-    with build.output.locked(), _open_instance() as instance:
+    with build.output.locked(), open_instance() as instance:
         runs = _Runs(build, instance)
         runs.execute("survey")
         tried: set[str] = set()
@@ -42,24 +43,10 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
         return Manifest.load(build.output.folder), False
 
 
-def _open_instance() -> dg.DagsterInstance:
-    folder = dagster_home()
-    if not folder.is_dir():
-        raise UserError(f"{folder}: DAGSTER_HOME is not a folder.")
-    # Two first builds would both try to create its databases.
-    with blame(folder, "cannot open Dagster's instance", OSError, dg.DagsterError), FileLock(folder / ".lock"):
-        return dg.DagsterInstance.from_config(str(folder))
-
-
-class _Runs:
+class _Runs(Runs):
     def __init__(self, build: Build, instance: dg.DagsterInstance) -> None:
-        self.build, self.instance = build, instance
-        self.definitions = definitions(shared(build))
-        self.tags = {"curriculum/build": uuid.uuid4().hex[:12], "curriculum/out": shown(build.output.folder.resolve())}
-        self.config = {
-            "resources": {"build": {"config": build.settings.model_dump(mode="json", exclude_none=True)}},
-            "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
-        }
+        super().__init__(definitions(shared(build)), instance, "build", build.settings)
+        self.build = build
 
     def unread_parts(self) -> list[str]:
         recorded = self.instance.get_materialized_partitions(assets.scores.key)
@@ -70,14 +57,4 @@ class _Runs:
         name = str(partitions.name)
         self.instance.add_dynamic_partitions(name, list(keys))
         for first, last in ranges(list(self.instance.get_dynamic_partitions(name)), keys):
-            self.execute(job, {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last})
-
-    def execute(self, job: str, tags: dict[str, str] | None = None) -> None:
-        try:
-            result = self.definitions.resolve_job_def(job).execute_in_process(
-                self.config, self.instance, tags=self.tags | (tags or {})
-            )
-        except dg.DagsterExecutionInterruptedError as error:
-            raise KeyboardInterrupt from error
-        if not result.success:  # Any fault has been raised by now, so the run was cancelled.
-            raise KeyboardInterrupt
+            self.execute_range(job, first, last)

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from curriculum_pipeline.config import SAMPLE, BuildSettings, validated
+from curriculum_pipeline.config import SAMPLE, BuildSettings, Options, validated
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline.workers import Workers
 
@@ -14,16 +14,21 @@ LAUNCHPAD_DEFAULTS = {"inputs": [SAMPLE], "out": "out"}
 TYPES: dict[str, Any] = {"integer": int, "number": float, "string": str, "boolean": bool, "array": [str]}
 
 
-def _field(name: str, schema: dict[str, Any]) -> dg.Field:
+def launchpad(model: type[Options], defaults: dict[str, Any]) -> dict[str, dg.Field]:
+    properties = model.model_json_schema()["properties"]
+    return {name: _field(name, schema, defaults) for name, schema in properties.items()}
+
+
+def _field(name: str, schema: dict[str, Any], defaults: dict[str, Any]) -> dg.Field:
     kind = TYPES[schema.get("anyOf", [schema])[0]["type"]]
     if name.endswith("tokens"):
         kind = dg.Any  # A number, or text such as 2.5B.
-    default = LAUNCHPAD_DEFAULTS.get(name, schema.get("default"))
+    default = defaults.get(name, schema.get("default"))
     given = {"is_required": False} if default is None else {"default_value": default}
     return dg.Field(kind, description=schema["description"], **given)
 
 
-SCHEMA = {name: _field(name, schema) for name, schema in BuildSettings.model_json_schema()["properties"].items()}
+SCHEMA = launchpad(BuildSettings, LAUNCHPAD_DEFAULTS)
 
 
 @dg.resource(config_schema=SCHEMA, description="The corpus, the output folder and the settings of one build.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from curriculum_pipeline.classifier.evaluate import agreement
+from curriculum_pipeline.classifier.intervals import detailed_agreement
 from curriculum_pipeline.labeling.labels import LabelSet
 from curriculum_pipeline.labeling.prompts import Document
 
@@ -16,5 +16,6 @@ def compare(given: LabelSet, reference: LabelSet, documents: Sequence[Document])
     both = [document for document in known if document[0] in given.by_id]
     labels = [label for _, label in given.pair(both)]
     junk = np.array([label.junk for label in labels]) if given.has_junk else None
-    figures = agreement(reference.for_training(both), np.array([label.score for label in labels]), junk)
+    scores = np.array([label.score for label in labels])
+    figures = detailed_agreement(reference.for_training(both), scores, junk, reference.rubric)
     return figures | {"unlabelled": len(known) - len(both)}

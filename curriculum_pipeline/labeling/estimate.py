@@ -12,10 +12,9 @@ from curriculum_pipeline.labeling.judge import Judge
 from curriculum_pipeline.labeling.prices import price_of
 from curriculum_pipeline.labeling.prompts import HEAD, MIDDLE, Document, Request, starting_prompt
 from curriculum_pipeline.labeling.reflection import reflection_request
-from curriculum_pipeline.labeling.search import SearchSettings
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore, answer_key
 
-DEFAULT_MAX_COST = 20.0
 BYTES_PER_TOKEN = 4
 # Allowances for a reply, with some hidden reasoning.
 TEACHER_TOKENS, REFLECTION_TOKENS = 250, 2000

@@ -16,7 +16,8 @@ from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.judge import Judge
 from curriculum_pipeline.labeling.labels import LabelSet
 from curriculum_pipeline.labeling.prompts import Document, excerpt, starting_prompt, tidy
-from curriculum_pipeline.labeling.search import Candidate, Search, SearchSettings
+from curriculum_pipeline.labeling.search import Candidate, Search
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline.storage import atomic
 
@@ -31,6 +32,10 @@ class Evolution(BaseModel):
     before: dict[str, Any]
     after: dict[str, Any]
     """Agreement with the teacher on the test split, as `compare` gives it."""
+
+    def __str__(self) -> str:
+        kept = "the starting prompt" if self.prompt == self.candidates[0].prompt else "an evolved prompt"
+        return f"{kept} of {len(self.prompt):,} characters; rewrites tried: {len(self.candidates) - 1}"
 
     def save(self, path: Path) -> None:
         with blame(path, "cannot write it", OSError), atomic(path) as draft:
@@ -56,8 +61,7 @@ def evolve_prompt(
 ) -> Evolution:
     """With `settings.rounds` at 0, only test the starting prompt: `start`, or else the rubric."""
     rubric = teacher_labels.rubric
-    start = tidy(start or "") or starting_prompt(rubric)
-    _check_length(start, settings)
+    start = first_prompt(start, rubric, settings)
     test = _labelled("test", test, teacher_labels)
     # A prompt that GEPA starts from may fail often, as long as the one it ends with does not.
     lenient = labeler.model_copy(update={"max_failed": 1.0})
@@ -82,12 +86,14 @@ def evolve_prompt(
     )
 
 
-def _check_length(prompt: str, settings: SearchSettings) -> None:
+def first_prompt(given: str | None, rubric: Rubric, settings: SearchSettings) -> str:
+    prompt = tidy(given or "") or starting_prompt(rubric)
     if len(prompt) > settings.max_prompt_chars:
         raise UserError(
             f"The starting prompt has {len(prompt):,} characters, and the cap is {settings.max_prompt_chars:,}. "
-            "Shorten the rubric or the prompt, or raise `max_prompt_chars`."
+            "Shorten the rubric or the prompt, or raise --max-prompt-chars."
         )
+    return prompt
 
 
 def _labelled(

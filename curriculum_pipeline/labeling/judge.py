@@ -10,7 +10,7 @@ from curriculum_pipeline.labeling.answers import Answer, Failure
 from curriculum_pipeline.labeling.budget import Budget
 from curriculum_pipeline.labeling.client import Client, connect
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler, Teacher
-from curriculum_pipeline.labeling.labels import Label, LabelSet
+from curriculum_pipeline.labeling.labels import Label, LabelSet, tally
 from curriculum_pipeline.labeling.probabilities import expected_score, junk_probability
 from curriculum_pipeline.labeling.prompts import Document, Request, judging_request, starting_prompt
 from curriculum_pipeline.labeling.store import AnswerStore
@@ -88,11 +88,6 @@ class Judge:
             else:
                 labels.by_id[doc_id] = result
         return labels
-
-
-def tally(causes: Iterable[str]) -> str:
-    """Such as "3 refused, 1 cut off"."""
-    return ", ".join(f"{count} {cause}" for cause, count in Counter(causes).most_common())
 
 
 def advice(client: Client, failures: Sequence[Failure]) -> str:

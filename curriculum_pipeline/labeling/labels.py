@@ -1,5 +1,6 @@
 """Labels, and their file: JSON lines, of which the first says what the rest are."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,11 @@ from curriculum_pipeline.labeling.prompts import Document
 from curriculum_pipeline.storage import atomic
 
 FORMAT, VERSION = "curriculum-labels", 1
+
+
+def tally(causes: Iterable[str]) -> str:
+    """Such as "3 refused, 1 cut off"."""
+    return ", ".join(f"{count} {cause}" for cause, count in Counter(causes).most_common())
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +50,15 @@ class LabelSet:
     by_id: dict[str, Label]
     unlabelled: dict[str, str] = field(default_factory=dict)
     """Why each remaining document has no label."""
+
+    def __str__(self) -> str:
+        corrected = f", {self.corrected:,} of them corrected" * bool(self.corrected)
+        unlabelled = f"; unlabelled: {tally(self.unlabelled.values())}" * bool(self.unlabelled)
+        return f"{len(self.by_id):,} labels from {self.source}{corrected}{unlabelled}"
+
+    @property
+    def corrected(self) -> int:
+        return sum(label.origin == "corrected" for label in self.by_id.values())
 
     def pair(self, documents: Iterable[Document]) -> list[tuple[str, Label]]:
         """The text and the label of each document that has one."""

@@ -13,33 +13,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling import libraries
 from curriculum_pipeline.labeling.answers import Failure
 from curriculum_pipeline.labeling.client import Client
-from curriculum_pipeline.labeling.judge import Judge, advice, tally
-from curriculum_pipeline.labeling.labels import Label
+from curriculum_pipeline.labeling.judge import Judge, advice
+from curriculum_pipeline.labeling.labels import Label, tally
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.reflection import closeness, feedback, rewrite
 
 Example = tuple[str, Label]
 MAX_THREADS = 64
-
-
-class SearchSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    rounds: int = Field(30, ge=0, description="Rewrites of the prompt to try. 0 keeps the starting prompt.")
-    minibatch: int = Field(8, ge=1, description="Training documents shown to the reflection model in each round.")
-    max_validation: int = Field(200, ge=1, description="Validation documents on which a promising prompt is scored.")
-    max_prompt_chars: int = Field(3000, ge=1, description="The longest prompt, since every document pays for it.")
-    seed: int = 0
-
-    def max_calls(self, validation: int) -> int:
-        """A round scores a parent and its child on a minibatch, and a better child on the validation documents."""
-        return validation + self.rounds * (2 * self.minibatch + validation)
 
 
 class Candidate(BaseModel):

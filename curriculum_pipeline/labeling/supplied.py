@@ -13,6 +13,14 @@ from curriculum_pipeline.labeling.prompts import Document
 from curriculum_pipeline.labeling.spreadsheet import read_csv
 from curriculum_pipeline.storage import key_of
 
+SHEETS = (".csv", ".tsv")
+
+
+def brings_texts(path: Path) -> bool:
+    if not path.is_file():
+        raise UserError(f"{path}: no such file of labels.")
+    return path.suffix.lower() not in SHEETS and next(read_records(path), (0, {}))[1].get("format") != FORMAT
+
 
 def read_supplied(
     path: Path, rubric: Rubric, sample: Sequence[Document] = (), text_field: str = "text"
@@ -21,14 +29,14 @@ def read_supplied(
 
     JSON lines as for training bring their own texts. A saved `LabelSet` or an exported sheet names those of `sample`.
     """
-    if path.suffix.lower() in (".csv", ".tsv"):
+    if brings_texts(path):
+        sample, by_id = _with_texts(path, rubric, text_field)
+    elif path.suffix.lower() in SHEETS:
         by_id = _from_sheet(path, rubric, sample)
-    elif next(read_records(path), (0, {}))[1].get("format") == FORMAT:
+    else:
         saved = LabelSet.load(path)
         saved.check_scale(rubric, path)
         by_id = saved.by_id
-    else:
-        sample, by_id = _with_texts(path, rubric, text_field)
     documents = [document for document in sample if document[0] in by_id]
     if not documents:
         raise UserError(f"{path}: labels no document of the sample. Supply JSON lines that hold the texts.")

@@ -50,7 +50,7 @@ class Build:
 
     @cached_property
     def model(self) -> ModelUsed:
-        name = shown(Path(self.settings.model.name)) if self.settings.model else "bundled"
+        name = self.tools.choice.name
         return ModelUsed(name=name, digest=self.tools.classifier_digest, rubric=self.tools.classifier.rubric)
 
     @cached_property

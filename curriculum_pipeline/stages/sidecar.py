@@ -18,6 +18,7 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.origins import RowCounter
+from curriculum_pipeline.stages.pinned import Choice
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import atomic
 from curriculum_pipeline.workers import Workers
@@ -29,6 +30,7 @@ class Scored(NamedTuple):
     documents: int
     empty: int
     leading_tokens_left_out: int
+    model: Choice
 
 
 def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
@@ -50,7 +52,7 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
             documents, empty = documents + len(frame), empty + frame["score"].null_count()
         if not documents:
             raise UserError(f"{', '.join(map(str, settings.inputs))}: the corpus is empty.")
-    return Scored(documents, empty, sum(left_out.values()))
+    return Scored(documents, empty, sum(left_out.values()), tools.choice)
 
 
 def _is_sidecar(path: Path) -> bool:

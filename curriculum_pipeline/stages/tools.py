@@ -2,6 +2,7 @@
 
 import uuid
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -9,6 +10,7 @@ import xxhash
 from curriculum_pipeline.classifier.model import BUNDLED, Classifier
 from curriculum_pipeline.config import ScoreSettings
 from curriculum_pipeline.corpus.pieces import Reading
+from curriculum_pipeline.stages.pinned import Choice, choose
 from curriculum_pipeline.storage import home
 from curriculum_pipeline.tokenizer import Tokenizer
 
@@ -18,15 +20,24 @@ GPT2 = ("gpt2", "openai-community/gpt2")
 class Tools:
     """Only the settings travel to a worker, which loads the tools once and keeps them, with their warm caches."""
 
-    def __init__(self, settings: ScoreSettings, identity: str | None = None) -> None:
+    def __init__(self, settings: ScoreSettings, identity: str | None = None, choice: Choice | None = None) -> None:
         self.settings = settings
         self.home = home()
-        self.model_path = settings.model or BUNDLED
+        self._choice = choice
         self._identity = identity or uuid.uuid4().hex
         self._tokenizers: dict[tuple[str, str | None], Tokenizer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _in_worker, (self.settings, self._identity)
+        return _in_worker, (self.settings, self._identity, self.choice)
+
+    @cached_property
+    def choice(self) -> Choice:
+        """Made once, so that a distillation that ends meanwhile cannot change the model under a build."""
+        return self._choice or choose(self.settings.model)
+
+    @property
+    def model_path(self) -> Path:
+        return self.choice.path
 
     @cached_property
     def classifier(self) -> Classifier:
@@ -60,5 +71,5 @@ class Tools:
 
 
 @lru_cache(maxsize=1)
-def _in_worker(settings: ScoreSettings, identity: str) -> Tools:
-    return Tools(settings, identity)
+def _in_worker(settings: ScoreSettings, identity: str, choice: Choice) -> Tools:
+    return Tools(settings, identity, choice)

@@ -9,7 +9,7 @@ from curriculum_pipeline.labeling.evolve import Evolution, evolve_prompt
 from curriculum_pipeline.labeling.judge import label_with_labeler
 from curriculum_pipeline.labeling.labels import Label, LabelSet
 from curriculum_pipeline.labeling.prompts import starting_prompt
-from curriculum_pipeline.labeling.search import SearchSettings
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number
 
 TRAIN, VALIDATION, TEST = documents(22), documents(11, start=110), documents(11, start=220)

@@ -8,7 +8,7 @@ from curriculum_pipeline.labeling.client import check_endpoint
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.evolve import evolve_prompt
 from curriculum_pipeline.labeling.judge import label_with_labeler, label_with_teacher
-from curriculum_pipeline.labeling.search import SearchSettings
+from curriculum_pipeline.labeling.limits import SearchSettings
 
 TEXTS = [
     "The cat sat by the door. It was waiting for its dinner.",

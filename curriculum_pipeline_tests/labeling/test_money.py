@@ -10,14 +10,13 @@ from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.budget import Budget, OverBudget
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.estimate import (
-    DEFAULT_MAX_COST,
     estimate_labeler,
     estimate_reflection,
     estimate_teacher,
 )
 from curriculum_pipeline.labeling.judge import label_with_teacher
 from curriculum_pipeline.labeling.prices import price_of
-from curriculum_pipeline.labeling.search import SearchSettings
+from curriculum_pipeline.labeling.limits import DEFAULT_MAX_COST, SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number, truthful
 

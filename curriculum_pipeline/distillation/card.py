@@ -1,0 +1,64 @@
+"""A distilled classifier's card: agreement with the teacher at each hop, so that a user sees where it was lost."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from curriculum_pipeline.classifier.evaluate import FIGURES, describe
+from curriculum_pipeline.classifier.intervals import detailed_agreement
+from curriculum_pipeline.classifier.labels import Labels
+from curriculum_pipeline.classifier.model import Classifier
+from curriculum_pipeline.classifier.train import predict_texts
+from curriculum_pipeline.labeling.evolve import Evolution
+from curriculum_pipeline.labeling.labels import LabelSet
+
+VERSION = 1
+SHOWN = ("spearman", "mean_absolute_error", "junk_precision", "junk_recall")
+
+
+def account(model: Classifier, taught: LabelSet, evolution: Evolution | None, test: Labels) -> dict[str, Any]:
+    """The card's `distillation` entry. It holds no time, path or address, so that the file is reproducible."""
+    hops = {}
+    if evolution:
+        hops["labeler, starting prompt"] = evolution.before
+        if len(evolution.candidates) > 1:
+            hops["labeler, after GEPA"] = evolution.after
+    hops["classifier"] = detailed_agreement(test, *predict_texts(model, test.texts), model.rubric)
+    return {
+        "version": VERSION,
+        "teacher": taught.source,
+        "corrected": taught.corrected,
+        "labeler": evolution and evolution.labeler,
+        "prompt": evolution and evolution.prompt,
+        "agreement": hops,
+    }
+
+
+def summary(model: Classifier) -> str:
+    table = agreement_table(model.card["distillation"]["agreement"])
+    return f"\n{describe(model.card)}\nAgreement with the teacher on the test split, with 95% intervals:\n{table}\n"
+
+
+def agreement_table(hops: dict[str, dict[str, Any]]) -> str:
+    rows = [["", "documents", *(FIGURES[name] for name in SHOWN)]]
+    rows += [[hop, f"{found['documents']:,}", *(_cell(found, name) for name in SHOWN)] for hop, found in hops.items()]
+    return _aligned(rows)
+
+
+def confusion_tables(model: Classifier) -> Iterator[str]:
+    names = {"score": list(map(str, range(model.rubric.low, model.rubric.high + 1))), "junk": ["not junk", "junk"]}
+    for hop, figures in model.card["distillation"]["agreement"].items():
+        for kind, counts in figures["confusion"].items():
+            rows = [[name, *map(str, row)] for name, row in zip(names[kind], counts, strict=True)]
+            yield f"{hop}: {kind}, with the teacher's in rows\n{_aligned([['', *names[kind]], *rows])}"
+
+
+def _cell(figures: dict[str, Any], name: str) -> str:
+    if figures[name] is None:
+        return "-"
+    interval = figures["intervals"].get(name)
+    return f"{figures[name]:.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows)
