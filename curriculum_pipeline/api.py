@@ -30,13 +30,14 @@ class Built:
 def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> Built:
     """Materialize the assets, from the corpus to the manifest."""
     chosen = validated(BuildSettings, {"inputs": inputs, "out": out, **settings}, "build")
+    from curriculum_pipeline.stages.build import Build
     from curriculum_pipeline.workers import Workers
 
     with Workers(chosen.workers, progress) as workers:
-        from curriculum_pipeline.defs.launch import materialize
-        from curriculum_pipeline.stages.build import Build
-
         stages = Build(chosen, workers)
+        stages.prepare()
+        from curriculum_pipeline.defs.launch import materialize
+
         manifest, up_to_date = materialize(stages)
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over)
 

@@ -1,5 +1,7 @@
 """The local worker pool."""
 
+import atexit
+import gc
 import itertools
 import multiprocessing
 import os
@@ -21,6 +23,7 @@ from curriculum_pipeline.errors import UserError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 WORKER_MEMORY = 1_500_000_000
+WORTH_PROCESSES = 40_000_000  # Less text is done sooner than they start.
 
 
 def default_workers() -> int:
@@ -49,6 +52,13 @@ def _serve_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, daemon=True).start()
+    collect_rarely()
+    atexit.register(os._exit, 0)  # It holds nothing that needs closing, and tearing down takes half a second.
+
+
+def collect_rarely() -> None:
+    """Imports make many objects and little garbage. Searching them for cycles adds a quarter to their time."""
+    gc.set_threshold(200_000)
 
 
 class Workers:
@@ -66,11 +76,16 @@ class Workers:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
+    def warm(self, function: Callable[[], object], sizes: Sequence[int]) -> None:
+        """If tasks of these sizes will need the processes, start them on `function` without waiting for it."""
+        if self._needs_processes(sizes):
+            for _ in range(min(self.count, len(sizes))):
+                self._processes().submit(function)
+
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], sizes: Sequence[int], label: str
     ) -> Iterator[Result]:
         """The results in the tasks' order. `sizes` are in bytes."""
-        small = self.count == 1 or len(tasks) <= 1 or (self._pool is None and sum(sizes) < 8_000_000)
         with tqdm(
             desc=f"{label:<9}",
             total=sum(sizes) / 1e6,
@@ -80,15 +95,21 @@ class Workers:
             smoothing=0.1,
             disable=not (self.progress and tasks),
         ) as bar:
-            results = map(function, tasks) if small else self._spread(function, tasks)
+            results = self._spread(function, tasks) if self._needs_processes(sizes) else map(function, tasks)
             for result, done in zip(results, itertools.accumulate(sizes), strict=True):
                 bar.update(done / 1e6 - bar.n)
                 yield result
 
-    def _spread(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    def _needs_processes(self, sizes: Sequence[int]) -> bool:
+        return self.count > 1 and len(sizes) > 1 and (self._pool is not None or sum(sizes) >= WORTH_PROCESSES)
+
+    def _processes(self) -> ProcessPoolExecutor:
         if self._pool is None:
             self._pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _serve_parent)
-        waiting = (self._pool.submit(function, task) for task in tasks)
+        return self._pool
+
+    def _spread(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+        waiting = (self._processes().submit(function, task) for task in tasks)
         try:
             # A bounded window, so that results never pile up behind a slow consumer.
             window = deque(itertools.islice(waiting, 8 * self.count))

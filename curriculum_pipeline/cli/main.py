@@ -1,6 +1,7 @@
 """The entry point."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -11,6 +12,7 @@ from curriculum_pipeline import api
 from curriculum_pipeline.cli.flags import add_flags, settings_of
 from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.workers import collect_rarely
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
@@ -84,8 +86,6 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
-    for name in THREAD_LIMITS:  # The workers already fill the cores.
-        os.environ.setdefault(name, "1")
     try:
         arguments.run(arguments)
     except (UserError, OSError) as error:
@@ -95,3 +95,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("Stopped. The same command goes on from the parts that are done.", file=sys.stderr)
         return 130
     return 0
+
+
+def run() -> int:
+    """`main`, in a process of its own."""
+    for name in THREAD_LIMITS:  # The workers already fill the cores.
+        os.environ.setdefault(name, "1")
+    collect_rarely()
+    status = main()
+    gc.freeze()  # Spares the exit a search for cycles in everything that was imported.
+    return status

@@ -1,7 +1,9 @@
 """A whole build, as Dagster runs in this process."""
 
 import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import dagster as dg
 from filelock import FileLock
@@ -21,10 +23,6 @@ from curriculum_pipeline.stages.plan import Plan
 
 def materialize(build: Build) -> tuple[Manifest, bool]:
     """The build's manifest, and whether the output already held it."""
-    # Whatever is wrong with the settings or the paths should show before anything is written.
-    _ = build.model, build.tokenizer
-    build.admit()
-    _ = build.corpus
     with build.output.locked(), _open_instance() as instance:
         runs = _Runs(build, instance)
         runs.execute("survey")
@@ -51,6 +49,19 @@ def _open_instance() -> dg.DagsterInstance:
         return dg.DagsterInstance.from_config(str(folder))
 
 
+@contextmanager
+def _keys_remembered(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Dagster asks its database for all the keys again for each partition's metadata. A run over them adds none."""
+    lookups = ("get_dynamic_partitions", "has_dynamic_partition")
+    for name in lookups:
+        setattr(instance, name, cache(getattr(instance, name)))
+    try:
+        yield
+    finally:
+        for name in lookups:
+            delattr(instance, name)
+
+
 class _Runs:
     def __init__(self, build: Build, instance: dg.DagsterInstance) -> None:
         self.build, self.instance = build, instance
@@ -69,8 +80,10 @@ class _Runs:
     def execute_over(self, job: str, partitions: dg.DynamicPartitionsDefinition, keys: Collection[str]) -> None:
         name = str(partitions.name)
         self.instance.add_dynamic_partitions(name, list(keys))
-        for first, last in ranges(list(self.instance.get_dynamic_partitions(name)), keys):
-            self.execute(job, {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last})
+        with _keys_remembered(self.instance):
+            for first, last in ranges(list(self.instance.get_dynamic_partitions(name)), keys):
+                bounds = {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+                self.execute(job, bounds)
 
     def execute(self, job: str, tags: dict[str, str] | None = None) -> None:
         try:

@@ -5,6 +5,7 @@ A ledger lists every file that a build has put in the folder, and nothing else i
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,14 +85,18 @@ class Output:
             lock.release()
 
     def clear_staging(self) -> None:
+        # Freeing a large file's pages takes the kernel a while, so the cores share the work.
+        with ThreadPoolExecutor() as threads:
+            threads.map(Path.unlink, [path for path in (self.folder / STAGING).rglob("*") if path.is_file()])
         shutil.rmtree(self.folder / STAGING, ignore_errors=True)
 
     def publish(self, manifest: Manifest) -> None:
         """The old manifest goes first and the new one comes last, so none ever stands over a mix of two builds."""
         old, new = self.owned(), {entry.file for entry in manifest.files}
         self._record(old | new)
-        for name in [MANIFEST, *sorted(old)]:
-            (self.folder / name).unlink(missing_ok=True)
+        for number, name in enumerate([MANIFEST, *sorted(old)]):
+            with suppress(FileNotFoundError):
+                (self.folder / name).replace(self.staging(f"replaced-{number}"))
         for name in sorted(new):
             (self.folder / name).parent.mkdir(exist_ok=True)
             (self.staging(manifest.key) / name).replace(self.folder / name)

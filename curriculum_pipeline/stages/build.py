@@ -5,10 +5,12 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.ragged import Ragged
 from curriculum_pipeline.schedule.placement import Documents, Schedule
 from curriculum_pipeline.shards.manifest import (
     File,
@@ -24,6 +26,7 @@ from curriculum_pipeline.shards.output import Output
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.shards.verify import damaged_files
 from curriculum_pipeline.shards.writer import Writer
+from curriculum_pipeline.signals import measure
 from curriculum_pipeline.stages import documents, scores
 from curriculum_pipeline.stages.corpus import Corpus, Selection
 from curriculum_pipeline.stages.grouping import Grouping, to_schedule
@@ -36,6 +39,15 @@ from curriculum_pipeline.workers import Workers
 
 # Of the schedule and the shards. Raise it whenever the same scores would give other bytes.
 VERSION = 1
+
+
+def _warm(tools: Tools, to_read: bool) -> None:
+    """Have a worker load its libraries and kernels while its parent loads Dagster."""
+    empty = Ragged.from_texts([""])
+    measure(empty)
+    _ = tools.classifier, tools.tokenizer.size, pa.array([0])
+    if to_read:
+        tools.tokenizer.encode(empty)
 
 
 class Build:
@@ -77,6 +89,15 @@ class Build:
                 f"{self.output.folder}: holds a finished build with different {', '.join(changes or ['input'])}. "
                 "Replace it with --overwrite, or choose another --out."
             )
+
+    def prepare(self) -> None:
+        """Find what is wrong with the settings or the paths before anything is written, and start the workers."""
+        _ = self.model, self.tokenizer
+        self.admit()
+        parts = self.corpus.select().parts
+        unread = not all(documents.stored(self.tools, part) for part in parts)
+        if unread or self.settings.overwrite or not self.output.manifest():
+            self.workers.warm(partial(_warm, self.tools, unread), [part.size for part in parts])
 
     def each_part(self, stage: Callable[[Tools, Part], Path], parts: list[Part], label: str) -> list[Path]:
         return list(self.workers.map(partial(stage, self.tools), parts, [part.size for part in parts], label))

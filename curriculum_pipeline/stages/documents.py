@@ -1,5 +1,6 @@
 """The one pass over the text: a part's tokens, and a table of what else later stages need of it."""
 
+import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -94,9 +95,11 @@ def open_tokens(table: Path, tokenizer: Tokenizer, lengths: Array) -> Ragged:
     if not path.exists() or path.stat().st_size != offsets[-1] * tokenizer.dtype.itemsize:
         table.unlink(missing_ok=True)
         raise UserError(f"{path}: these stored tokens are missing or cut short. Run the command again to remake them.")
-    return Ragged(
-        np.asarray(np.memmap(path, tokenizer.dtype, "r")) if offsets[-1] else np.zeros(0, tokenizer.dtype), offsets
-    )
+    if not offsets[-1]:
+        return Ragged(np.zeros(0, tokenizer.dtype), offsets)
+    with path.open("rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
+    return Ragged(np.frombuffer(mapped, tokenizer.dtype), offsets)
 
 
 def _one_tokenizer(tools: Tools) -> bool:
