@@ -13,9 +13,9 @@ from curriculum_pipeline.distillation.settings import DistillSettings
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
+    from curriculum_pipeline.distillation.chain import Distilled
     from curriculum_pipeline.shards.manifest import Manifest
     from curriculum_pipeline.shards.verify import Verification
-    from curriculum_pipeline.distillation.chain import Distilled
     from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
 
@@ -34,13 +34,14 @@ class Built:
 def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> Built:
     """Materialize the assets, from the corpus to the manifest."""
     chosen = validated(BuildSettings, {"inputs": inputs, "out": out, **settings}, "build")
+    from curriculum_pipeline.stages.build import Build
     from curriculum_pipeline.workers import Workers
 
     with Workers(chosen.workers, progress) as workers:
-        from curriculum_pipeline.defs.launch import materialize
-        from curriculum_pipeline.stages.build import Build
-
         stages = Build(chosen, workers)
+        stages.prepare()
+        from curriculum_pipeline.defs.launch import materialize
+
         manifest, up_to_date = materialize(stages)
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
 

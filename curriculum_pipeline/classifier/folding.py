@@ -26,8 +26,8 @@ def epochs_for(documents: int) -> int:
 class FastText:
     """Trains on chosen documents of one collection. fastText reads only files, which go in `folder`."""
 
-    def __init__(self, words: Ragged, folder: Path) -> None:
-        self._words = words
+    def __init__(self, words: Ragged, folder: Path, learning_rate: float = LEARNING_RATE) -> None:
+        self._words, self._learning_rate = words, learning_rate
         self._examples, self._vectors = folder / "examples.txt", folder / "vectors.txt"
         # The last row is the end of line's. Left out, it would start from whatever fastText's memory held.
         self._start = np.pad(pretrained.vectors()[:, :DIMENSIONS] * VECTOR_SCALE, ((0, 1), (0, 0)))
@@ -55,7 +55,7 @@ class FastText:
             str(self._examples),
             pretrainedVectors=str(self._vectors),
             dim=DIMENSIONS,
-            lr=LEARNING_RATE,
+            lr=self._learning_rate,
             epoch=epochs_for(len(documents)),
             seed=seed,
             thread=1,

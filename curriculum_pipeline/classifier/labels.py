@@ -38,7 +38,7 @@ class Labels:
 
     def shortfall(self) -> str | None:
         """Why no model can be trained on these, if so."""
-        if (count := len(set(self.texts))) < MIN_DOCUMENTS:
+        if (count := len(set(map(hash, self.texts)))) < MIN_DOCUMENTS:
             return f"training needs at least {MIN_DOCUMENTS} different labelled texts, and there are {count}."
         if self.scores.min() == self.scores.max():
             return f"every document has the score {self.scores[0]:g}. Training needs at least two different scores."

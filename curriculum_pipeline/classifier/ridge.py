@@ -18,7 +18,7 @@ VECTOR_WEIGHT = 0.08
 ITERATIONS = 50
 
 
-def ridge_weights(words: Sequence[Ragged], documents: Array, targets: Array) -> Array:
+def ridge_weights(words: Sequence[Ragged], documents: Array, targets: Array, penalty: float = PENALTY) -> Array:
     """One weight per token, fitted to the chosen documents. A document's words may be split among several lists."""
     vectors = pretrained.vectors() * VECTOR_WEIGHT
     tokens, dimensions = vectors.shape
@@ -43,7 +43,7 @@ def ridge_weights(words: Sequence[Ragged], documents: Array, targets: Array) -> 
 
     design = LinearOperator((len(documents), tokens + dimensions), forward, backward, dtype=np.float64)
     centred = targets[documents] - targets.mean()
-    return expand(lsqr(design, centred, damp=PENALTY**0.5, atol=1e-4, btol=1e-4, iter_lim=ITERATIONS)[0])
+    return expand(lsqr(design, centred, damp=penalty**0.5, atol=1e-4, btol=1e-4, iter_lim=ITERATIONS)[0])
 
 
 # A sparse matrix would do what these two do, in four times the memory.

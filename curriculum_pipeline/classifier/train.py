@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
@@ -19,7 +19,7 @@ from curriculum_pipeline.classifier.head import Head
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, Words, excerpt, words_of
-from curriculum_pipeline.classifier.ridge import ridge_weights
+from curriculum_pipeline.classifier.ridge import PENALTY, ridge_weights
 from curriculum_pipeline.classifier.rows import (
     JUNK_LOG_ODDS,
     LEVEL_LOGITS,
@@ -44,6 +44,16 @@ EMPHASIS = np.array([1, 1, 2, 2, 1.5, 1.5] + [1] * STATISTICS, np.float32)
 CHUNK = 4096
 
 
+class Recipe(NamedTuple):
+    """What a distillation may tune."""
+
+    learning_rate: float = LEARNING_RATE  # Of fastText.
+    penalty: float = PENALTY  # Of the ridge regressions.
+
+
+USUAL = Recipe()
+
+
 def train(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
     """Measure a model on a fifth of the labels that it has not seen, then fit the final one on all of them."""
     _check(labels, rubric)
@@ -55,10 +65,10 @@ def train(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
     return dataclasses.replace(model, card=model.card | {"held_out": figures, "refitted": True})
 
 
-def fit(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
+def fit(labels: Labels, rubric: Rubric, seed: int = 42, recipe: Recipe = USUAL) -> Classifier:
     """Train on all of `labels`. Unless they show both junk and other text, the model's rubric has no junk."""
     _check(labels, rubric)
-    return _fit(labels, rubric, seed)
+    return _fit(labels, rubric, seed, recipe)
 
 
 def folds(texts: Sequence[str], count: int, seed: int) -> Array:
@@ -81,7 +91,7 @@ def _check(labels: Labels, rubric: Rubric) -> None:
         raise UserError(f"The labels: every score must be a number from {rubric.low} to {rubric.high}.")
 
 
-def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
+def _fit(labels: Labels, rubric: Rubric, seed: int, recipe: Recipe = USUAL) -> Classifier:
     junk = labels.junk.astype(int) if rubric.junk and labels.junk is not None else None
     notes = []
     if rubric.junk and (junk is None or junk.min() == junk.max()):
@@ -94,18 +104,18 @@ def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
 
     # How a BLAS library splits a sum among its threads changes the rounding.
     with TemporaryDirectory() as folder, threadpool_limits(1):
-        fasttext = FastText(words.near, Path(folder))
+        fasttext = FastText(words.near, Path(folder), recipe.learning_rate)
 
         def fit_rows(documents: Array) -> Array:
             documents, draw = rng.permutation(documents), int(rng.integers(1 << 30))
             rows = np.zeros((len(_traits()) + 1, WIDTH), np.float32)
             rows[:, LEVEL_LOGITS] = fasttext.fold(fasttext.train(documents, levels, draw), LEVELS)
-            rows[:-1, NEAR_SCORE] = ridge_weights([words.near], documents, shares)
-            rows[:-1, WIDE_SCORE] = ridge_weights(words, documents, shares)
+            rows[:-1, NEAR_SCORE] = ridge_weights([words.near], documents, shares, recipe.penalty)
+            rows[:-1, WIDE_SCORE] = ridge_weights(words, documents, shares, recipe.penalty)
             if junk is not None:
                 rows[:, JUNK_LOG_ODDS] = np.diff(fasttext.fold(fasttext.train(documents, junk, draw), 2))[:, 0]
-                rows[:-1, NEAR_JUNK] = ridge_weights([words.near], documents, junk)
-                rows[:-1, WIDE_JUNK] = ridge_weights(words, documents, junk)
+                rows[:-1, NEAR_JUNK] = ridge_weights([words.near], documents, junk, recipe.penalty)
+                rows[:-1, WIDE_JUNK] = ridge_weights(words, documents, junk, recipe.penalty)
             return rows
 
         # The word models are near perfect on their own training documents. The head must learn how far to trust
@@ -119,7 +129,7 @@ def _fit(labels: Labels, rubric: Rubric, seed: int) -> Classifier:
                 break
         head = Head.fit(features[judged], EMPHASIS, labels.scores[judged], None if junk is None else junk[judged], rng)
         rows = fit_rows(np.arange(len(labels)))
-    card = _card(labels, junk, seed) | {"notes": notes}
+    card = _card(labels, junk, seed, recipe) | {"notes": notes}
     return Classifier(rubric, pretrained.tokenizer(), card, rows, _traits(), head)
 
 
@@ -148,7 +158,7 @@ def _traits() -> Array:
     return traits_of(pretrained.tokenizer())
 
 
-def _card(labels: Labels, junk: Array | None, seed: int) -> dict[str, Any]:
+def _card(labels: Labels, junk: Array | None, seed: int, recipe: Recipe) -> dict[str, Any]:
     return {
         "data": {
             "documents": len(labels),
@@ -160,6 +170,6 @@ def _card(labels: Labels, junk: Array | None, seed: int) -> dict[str, Any]:
             "seed": seed,
             "excerpt_tokens": [OPENING, MIDDLE],
             "horizon_tokens": HORIZON,
-            "fasttext": {"dim": DIMENSIONS, "lr": LEARNING_RATE, "epoch": epochs_for(len(labels))},
+            "fasttext": {"dim": DIMENSIONS, "lr": recipe.learning_rate, "epoch": epochs_for(len(labels))},
         },
     }

@@ -14,7 +14,6 @@ from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result, corpus
 from curriculum_pipeline.distillation import card, drawing, gate, tuning
 from curriculum_pipeline.distillation.chain import Distillation
 from curriculum_pipeline.distillation.sample import PARTS
-from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.labels import LabelSet
 from curriculum_pipeline.storage import digest_of, key_of
 

@@ -1,31 +1,24 @@
 """A whole build, as Dagster runs in this process."""
 
-import uuid
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import dagster as dg
-from filelock import FileLock
 
 from curriculum_pipeline.defs import assets
 from curriculum_pipeline.defs.jobs import definitions
-from curriculum_pipeline.defs.instance import dagster_home
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, ranges, step_keys
 from curriculum_pipeline.defs.resources import shared
 from curriculum_pipeline.defs.runs import Runs, open_instance
-from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.build import Build
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.plan import Plan
 
 
 def materialize(build: Build) -> tuple[Manifest, bool]:
     """The build's manifest, and whether the output already held it."""
-    # Whatever is wrong with the settings or the paths should show before anything is written.
-    _ = build.model, build.tokenizer
-    build.admit()
-    _ = build.corpus
     with build.output.locked(), open_instance() as instance:
         runs = _Runs(build, instance)
         runs.execute("survey")
@@ -43,6 +36,19 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
         return Manifest.load(build.output.folder), False
 
 
+@contextmanager
+def _keys_remembered(instance: dg.DagsterInstance) -> Iterator[None]:
+    """Dagster asks its database for all the keys again for each partition's metadata. A run over them adds none."""
+    lookups = ("get_dynamic_partitions", "has_dynamic_partition")
+    for name in lookups:
+        setattr(instance, name, cache(getattr(instance, name)))
+    try:
+        yield
+    finally:
+        for name in lookups:
+            delattr(instance, name)
+
+
 class _Runs(Runs):
     def __init__(self, build: Build, instance: dg.DagsterInstance) -> None:
         super().__init__(definitions(shared(build)), instance, "build", build.settings)
@@ -56,5 +62,6 @@ class _Runs(Runs):
     def execute_over(self, job: str, partitions: dg.DynamicPartitionsDefinition, keys: Collection[str]) -> None:
         name = str(partitions.name)
         self.instance.add_dynamic_partitions(name, list(keys))
-        for first, last in ranges(list(self.instance.get_dynamic_partitions(name)), keys):
-            self.execute_range(job, first, last)
+        with _keys_remembered(self.instance):
+            for first, last in ranges(list(self.instance.get_dynamic_partitions(name)), keys):
+                self.execute_range(job, first, last)

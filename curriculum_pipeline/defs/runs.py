@@ -24,7 +24,11 @@ def open_instance() -> dg.DagsterInstance:
 
 class Runs:
     def __init__(
-        self, definitions: dg.Definitions, instance: dg.DagsterInstance, resource: str, settings: BuildSettings | DistillSettings
+        self,
+        definitions: dg.Definitions,
+        instance: dg.DagsterInstance,
+        resource: str,
+        settings: BuildSettings | DistillSettings,
     ) -> None:
         self.definitions, self.instance = definitions, instance
         self.tags = {f"curriculum/{resource}": uuid.uuid4().hex[:12], "curriculum/out": shown(settings.out.resolve())}

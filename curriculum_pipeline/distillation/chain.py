@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from curriculum_pipeline.classifier import model as model_format
-from curriculum_pipeline.classifier.labels import Labels, read_labels
+from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.distillation import asking, card, gate, given, tuning
 from curriculum_pipeline.distillation.drawing import Drawing
 from curriculum_pipeline.distillation.folder import Folder
 from curriculum_pipeline.distillation.sample import PARTS, SPLITS, Sample
-from curriculum_pipeline.distillation.settings import HOPS, DistillSettings, Hop
+from curriculum_pipeline.distillation.settings import DistillSettings, Hop
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.corrections import apply_corrections
 from curriculum_pipeline.labeling.endpoint import Endpoint
@@ -214,5 +214,7 @@ class Distillation:
             search, test = search.model_copy(update={"rounds": 0}), 0
         elif search.rounds:
             yield "labeler_prompt", reflection, estimate_reflection(rubric, reflection, search)
-        search = search.model_copy(update={"max_validation": min(search.max_validation, self.sample.size("validation"))})
+        search = search.model_copy(
+            update={"max_validation": min(search.max_validation, self.sample.size("validation"))}
+        )
         yield "labeler_prompt", labeler, estimate_labeler(self.sample.size(*parts), test, rubric, labeler, search)

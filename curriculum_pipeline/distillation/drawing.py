@@ -78,7 +78,9 @@ class Drawing:
     def _from_supplied(self) -> tuple[list[Row], Array]:
         prints, rows = np.unique(fingerprints([text for _, text in self._supplied]), return_index=True)
         chosen = self._first(Found(prints, rows, rows), self._settings.teacher_documents or len(rows))
-        return _split([("supplied", self._supplied[row][1]) for row in chosen.rows], chosen.fingerprints), chosen.fingerprints
+        return _split(
+            [("supplied", self._supplied[row][1]) for row in chosen.rows], chosen.fingerprints
+        ), chosen.fingerprints
 
     def _first(self, found: Found, count: int) -> Found:
         return found.take(draw(found.fingerprints, self._settings.seed, "distil").argsort()[:count])

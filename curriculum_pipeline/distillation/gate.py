@@ -7,9 +7,9 @@ from typing import Any
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.distillation.tuning import judge, merit
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.pinned import SHIPPED, pin, pinned
 from curriculum_pipeline.storage import atomic

@@ -15,12 +15,12 @@ from curriculum_pipeline.classifier.evaluate import agreement
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.classifier.train import CHUNK, Recipe, fit, predict_texts
+from curriculum_pipeline.classifier.train import CHUNK, USUAL, Recipe, fit, predict_texts
 
 # Raise it whenever the same labels would give another model.
 VERSION = 1
-# The first is that of `curriculum train`.
-RECIPES = (Recipe(),)
+# The first is that of `curriculum train`. Noisier labels want a stronger penalty and a lower rate.
+RECIPES = (USUAL, Recipe(0.2, 4), Recipe(0.5, 0.4), Recipe(0.1, 12), Recipe(0.2, 1.2))
 # One fit, on one server core, with documents of 4 KB.
 FIT_SECONDS, SECONDS_PER_DOCUMENT = 30, 0.0006
 # A choice made on fewer validation documents would be chance.
@@ -55,7 +55,9 @@ def join(parts: Iterable[Labels]) -> Labels:
         scores.append(part.scores)
         junk.append(part.junk)
     known = [flags for flags in junk if flags is not None]
-    return Labels(PackedTexts(texts), np.concatenate(scores), np.concatenate(known) if len(known) == len(junk) else None)
+    return Labels(
+        PackedTexts(texts), np.concatenate(scores), np.concatenate(known) if len(known) == len(junk) else None
+    )
 
 
 def planned_fits(documents: int, validation: int, minutes: float) -> int:

@@ -9,10 +9,10 @@ from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.labeling.client import stored
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler, Teacher
 from curriculum_pipeline.labeling.judge import Judge
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.prices import price_of
 from curriculum_pipeline.labeling.prompts import HEAD, MIDDLE, Document, Request, starting_prompt
 from curriculum_pipeline.labeling.reflection import reflection_request
-from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore, answer_key
 
 BYTES_PER_TOKEN = 4

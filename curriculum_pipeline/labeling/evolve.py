@@ -15,9 +15,9 @@ from curriculum_pipeline.labeling.client import connect
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.judge import Judge
 from curriculum_pipeline.labeling.labels import LabelSet
+from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.prompts import Document, excerpt, starting_prompt, tidy
 from curriculum_pipeline.labeling.search import Candidate, Search
-from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline.storage import atomic
 

@@ -1,7 +1,7 @@
 """The teacher and the labeler: a prompt and a document in, a label out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from curriculum_pipeline.classifier.rubric import Rubric

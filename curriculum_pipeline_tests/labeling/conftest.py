@@ -1,11 +1,3 @@
-import os
-import socket
-import subprocess
-import time
-import urllib.request
-from contextlib import ExitStack, suppress
-from pathlib import Path
-
 import pytest
 
 from curriculum_pipeline.classifier.rubric import Rubric
@@ -13,7 +5,7 @@ from curriculum_pipeline.labeling.budget import Budget
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.judge import label_with_labeler, label_with_teacher
 from curriculum_pipeline.labeling.store import AnswerStore
-from curriculum_pipeline_tests.labeling.scripted import MODEL, Server, free_port, truthful
+from curriculum_pipeline_tests.labeling.scripted import MODEL
 from curriculum_pipeline_tests.labeling.servers import llama, loopback_only, serve  # noqa: F401
 
 
@@ -50,5 +42,3 @@ def label(role, rubric, store, budget):
         return label_with_labeler(documents, rubric, "Judge.", endpoint, store, budget)
 
     return run
-
-

@@ -10,12 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.labeling.budget import Budget
-from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
-from curriculum_pipeline.labeling.judge import label_with_labeler, label_with_teacher
-from curriculum_pipeline.labeling.store import AnswerStore
-from curriculum_pipeline_tests.labeling.scripted import MODEL, Server, free_port, truthful
+from curriculum_pipeline_tests.labeling.scripted import Server, free_port, truthful
 
 
 @pytest.fixture(autouse=True)

@@ -15,8 +15,8 @@ from curriculum_pipeline.labeling.estimate import (
     estimate_teacher,
 )
 from curriculum_pipeline.labeling.judge import label_with_teacher
-from curriculum_pipeline.labeling.prices import price_of
 from curriculum_pipeline.labeling.limits import DEFAULT_MAX_COST, SearchSettings
+from curriculum_pipeline.labeling.prices import price_of
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number, truthful
 
