@@ -9,6 +9,8 @@ from pathlib import Path
 import orjson
 import xxhash
 
+LEDGER = ".curriculum-files.json"  # Marks an output folder, and lists the files that builds put there.
+
 
 def home() -> Path:
     return Path(os.environ.get("CURRICULUM_HOME") or ".curriculum").expanduser().resolve()

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from curriculum_pipeline.cli.main import main
+
 ROOT = Path(__file__).parents[1]
 
 settings.register_profile(
@@ -21,3 +23,29 @@ def shared():
     if not (data / "fineweb" / "native-1k.parquet").exists():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("../shared is there, but holds no corpora")
     return data
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_working_state(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CURRICULUM_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("DAGSTER_HOME", raising=False)
+        yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Working state in which nothing is stored yet."""
+    monkeypatch.setenv("CURRICULUM_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def curriculum(capsys):
+    """Run the command in this process. Gives its status, and what it printed to each stream."""
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return run

@@ -12,6 +12,7 @@ import xxhash
 
 from curriculum_pipeline.config import SAMPLE
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.storage import LEDGER
 
 FORMATS = {
     "parquet": r"\.(parquet|pq)$",
@@ -90,6 +91,9 @@ def _walk(path: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     elif (real := path.resolve()) not in above:
         with blame(path, "cannot list it", OSError):
             children = sorted(path.iterdir())
+        # A build's tables are never input. Its shards are only if its own folder is named.
+        built = (path / LEDGER).exists()
+        skipped = r"\." + r"|(scores|order)$" * built + r"|curr_\w+\.bin$" * (built and bool(above))
         for child in children:
-            if not child.name.startswith("."):
+            if not re.match(skipped, child.name):
                 yield from _walk(child, (*above, real))

@@ -28,9 +28,9 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
         runs.execute("survey")
         tried: set[str] = set()
         # Usually once. A sample that falls short of the budget grows by further parts.
-        while unread := set(runs.unread_parts()) - tried:
-            runs.execute_over("read", PARTS, sorted(unread))
-            tried |= unread
+        while unread := [name for name in runs.unread_parts() if name not in tried]:
+            runs.execute_over("read", PARTS, unread)
+            tried.update(unread)
         if manifest := build.finished():
             build.output.clear_staging()
             return manifest, True

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.manifest import MANIFEST, FileName, Manifest
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage import LEDGER, atomic
 
-LEDGER, STAGING = ".curriculum-files.json", ".curriculum-staging"
+STAGING = ".curriculum-staging"
 # What a trainer's glob, or a reader of the tables, would take for a part of the build.
 CLAIMED = (
     "curr_train_*.bin",

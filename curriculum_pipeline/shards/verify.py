@@ -114,6 +114,7 @@ def _stream_problems(folder: Path, manifest: Manifest, shards: list[Shard]) -> I
     """Hold each document to the checksum that it got when it was tokenized."""
     # The document that runs on from the last shard: its hash so far, the tokens still to come, and its checksum.
     running, owed, expected = xxhash.xxh3_64(), 0, xxhash.xxh3_64_intdigest(b"")
+    begun = ""
     for shard in shards:
         path, order = folder / shard.file, _order(folder, shard)
         try:
@@ -132,11 +133,15 @@ def _stream_problems(folder: Path, manifest: Manifest, shards: list[Shard]) -> I
             return
         running.update(tokens[:owed].data)
         owed -= len(tokens)
-        wrong = [0] if owed <= 0 and running.intdigest() != expected else []
+        if owed <= 0 and running.intdigest() != expected:
+            yield f"{begun}: this document, which ends in {shard.file}, is not the one that was tokenized."
+        wrong = []
         for start, stop, expected in zip(starts.tolist(), stops.tolist(), order["checksum"].tolist(), strict=True):
             running, owed = xxhash.xxh3_64(tokens[start + 1 : stop].data), stop - len(tokens)
             if owed <= 0 and running.intdigest() != expected:
                 wrong.append(start)
+        if len(starts):
+            begun = f"{path}, token {starts[-1]:,}"
         if wrong:
             yield f"{path}, token {wrong[0]:,}: this document is not the one that was tokenized."
     if owed:
