@@ -46,4 +46,4 @@ def decode(text: Array, at: np.uint64, stop: np.uint64) -> tuple[np.uint64, np.u
     for _ in range(more):
         at += np.uint64(1)
         point = (point << 6) | (text[at] & 0x3F)
-    return np.uint64(min(point, POINTS - 1)), at
+    return np.uint64(min(int(point), POINTS - 1)), at
