@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import sys
+import sysconfig
 import time
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
@@ -62,8 +63,8 @@ def ui(arguments: argparse.Namespace) -> None:
     from curriculum_pipeline.storage import home
 
     environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "CURRICULUM_HOME": str(home())}
-    command = ["-m", "dagster", "dev", "-w", str(WORKSPACE), "--host", "127.0.0.1", "--port", str(arguments.port)]
-    os.execve(sys.executable, [sys.executable, *command], environment)
+    dg = f"{sysconfig.get_path('scripts')}/dg"
+    os.execve(dg, [dg, "dev", "-w", str(WORKSPACE), "--host", "127.0.0.1", "--port", str(arguments.port)], environment)
 
 
 def parser() -> argparse.ArgumentParser:
