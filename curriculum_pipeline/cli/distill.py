@@ -4,13 +4,19 @@ import argparse
 
 from curriculum_pipeline import api
 from curriculum_pipeline.cli.flags import settings_of
-from curriculum_pipeline.distillation.settings import DistillSettings
+from curriculum_pipeline.distillation.settings import OPTIONS, DistillSettings
+from curriculum_pipeline.errors import UserError
 
 
 def distill(arguments: argparse.Namespace) -> None:
     """Have language models label a sample, and train the classifier that builds then use."""
     settings = settings_of(arguments, DistillSettings)
-    distilled = api.distill(**settings)
+    try:
+        distilled = api.distill(**settings)
+    except UserError as error:
+        if named := [name for name in OPTIONS if f"`{name}`" in str(error)]:
+            raise UserError(f"{error} Set it as --teacher-option {named[0]}=VALUE, or --labeler-option.") from error
+        raise
     if distilled.verdict:
         print(distilled.verdict.detail)
         print(f"Wrote {settings['out']}. `build` and `score` now use it here, unless --model names another.")

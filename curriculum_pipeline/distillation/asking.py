@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.budget import Budget
 from curriculum_pipeline.labeling.client import check_endpoint
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler
@@ -45,7 +46,12 @@ def announce(estimates: Sequence[Estimate], budget: Budget, say: Say) -> None:
 def check(endpoints: Sequence[Endpoint], accounts: Accounts) -> None:
     """The labeler comes first: it is usually free, and without it nothing should be paid for."""
     for endpoint in sorted(dict.fromkeys(endpoints), key=lambda endpoint: not isinstance(endpoint, Labeler)):
-        check_endpoint(endpoint, *accounts)
+        try:
+            check_endpoint(endpoint, *accounts)
+        except UserError as error:
+            if isinstance(endpoint, Labeler):
+                raise UserError(f"{error} With no server for the labeler, use --no-labeler.") from None
+            raise
 
 
 @contextmanager

@@ -1,18 +1,25 @@
 """A distilled classifier's card: agreement with the teacher at each hop, so that a user sees where it was lost."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from curriculum_pipeline.classifier.evaluate import FIGURES, describe
+from curriculum_pipeline.classifier.evaluate import describe
 from curriculum_pipeline.classifier.intervals import detailed_agreement
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.train import predict_texts
 from curriculum_pipeline.labeling.evolve import Evolution
 from curriculum_pipeline.labeling.labels import LabelSet
+from curriculum_pipeline.storage import atomic
 
 VERSION = 1
-SHOWN = ("spearman", "mean_absolute_error", "junk_precision", "junk_recall")
+SHOWN = {
+    "spearman": "Spearman",
+    "mean_absolute_error": "mean error",
+    "junk_precision": "junk precision",
+    "junk_recall": "junk recall",
+}
 
 
 def account(model: Classifier, taught: LabelSet, evolution: Evolution | None, test: Labels) -> dict[str, Any]:
@@ -35,11 +42,16 @@ def account(model: Classifier, taught: LabelSet, evolution: Evolution | None, te
 
 def summary(model: Classifier) -> str:
     table = agreement_table(model.card["distillation"]["agreement"])
-    return f"\n{describe(model.card)}\nAgreement with the teacher on the test split, with 95% intervals:\n{table}\n"
+    return f"{describe(model.card)}\nAgreement with the teacher on the test split, with 95% intervals:\n{table}"
+
+
+def write(model: Classifier, path: Path) -> None:
+    with atomic(path) as draft:
+        draft.write_text("\n\n".join([summary(model), *confusion_tables(model)]) + "\n", encoding="utf-8")
 
 
 def agreement_table(hops: dict[str, dict[str, Any]]) -> str:
-    rows = [["", "documents", *(FIGURES[name] for name in SHOWN)]]
+    rows = [["", "documents", *SHOWN.values()]]
     rows += [[hop, f"{found['documents']:,}", *(_cell(found, name) for name in SHOWN)] for hop, found in hops.items()]
     return _aligned(rows)
 

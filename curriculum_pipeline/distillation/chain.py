@@ -162,7 +162,8 @@ class Distillation:
             replace(model, card=model.card | {"distillation": account}).save(path)
         self.classifier = Classifier.load(path)
         self.verdict = gate.compare(self.classifier, validation, settings.out)
-        self.say(card.summary(self.classifier))
+        card.write(self.classifier, self.folder.card_path)
+        self.say(f"\n{card.summary(self.classifier)}\nThe confusion matrices are in {self.folder.card_path}.\n")
         return path, self.classifier, self.verdict
 
     def result(self) -> Distilled:

@@ -21,6 +21,7 @@ class Folder:
         self.path = home() / "distill" / name
         self.sample_path = self.path / "sample.parquet"
         self.teacher_path = self.path / "teacher_labels.jsonl"
+        self.card_path = self.path / "card.txt"
 
     def sample(self) -> Sample:
         return Sample(self.made(self.sample_path, "sample"))

@@ -21,7 +21,7 @@ from curriculum_pipeline.classifier.train import CHUNK, USUAL, Recipe, fit, pred
 VERSION = 1
 # The first is that of `curriculum train`. Noisier labels want a stronger penalty and a lower rate.
 RECIPES = (USUAL, Recipe(0.2, 4), Recipe(0.5, 0.4), Recipe(0.1, 12), Recipe(0.2, 1.2))
-# One fit, on one server core, with documents of 4 KB.
+# Allowances for one fit on one core, with documents of 4 KB. On 500,000 an AMD EPYC takes 70% of this.
 FIT_SECONDS, SECONDS_PER_DOCUMENT = 30, 0.0006
 # A choice made on fewer validation documents would be chance.
 FEWEST_TO_CHOOSE = 100

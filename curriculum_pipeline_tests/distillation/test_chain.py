@@ -32,6 +32,10 @@ def card(path="model"):
     return Classifier.load(Path(path)).card
 
 
+def files_with(text):
+    return [path for path in Path().rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def test_five_hops_make_the_classifier_that_build_uses_and_a_rerun_pays_nothing(cli, serve, monkeypatch):
     monkeypatch.setenv("CURRICULUM_TEACHER_KEY", KEY)
     large, small = serve(teacher, key=KEY), serve(pupil)
@@ -44,7 +48,7 @@ def test_five_hops_make_the_classifier_that_build_uses_and_a_rerun_pays_nothing(
     assert all(sum(map(sum, figures["confusion"]["score"])) == 11 for figures in hops.values())
     assert card()["data"]["documents"] == 33 + 60
     assert set(numbers(*PARTS)) <= set(map(number, small.requests))
-    assert not [path for path in Path().rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    assert not files_with(KEY)
 
     first = Path("model").read_bytes()
     large.keys.clear()
@@ -89,6 +93,13 @@ def test_nothing_is_paid_for_until_the_labeler_is_known_to_work(cli, serve):
     assert "teacher: 55 requests" in cli(f"{command} --until sample")
     assert "unreachable" in cli(command, status=1)
     assert not large.keys
+
+
+def test_a_wrong_key_is_named_and_no_run_records_it(cli, serve, monkeypatch):
+    monkeypatch.setenv("CURRICULUM_TEACHER_KEY", KEY)
+    printed = cli(f"{DISTILL} --no-labeler {served('teacher', serve(key='another'))}", status=1)
+    assert "the key is wrong" in printed and KEY not in printed
+    assert files_with("the key is wrong") and not files_with(KEY)
 
 
 def test_corrections_win_survive_a_new_teacher_and_reach_the_classifier(cli, serve):
