@@ -27,7 +27,9 @@ class Given:
         rivals(rubric, settings.out)
         self.prompt = None
         if settings.asks_labeler:
-            self.prompt = first_prompt(settings.prompt and _read_prompt(settings.prompt), rubric, settings.search)
+            self.prompt = first_prompt(
+                _read_prompt(settings.prompt) if settings.prompt else None, rubric, settings.search
+            )
         self.teacher_documents: list[Document] = []
         self._teacher_labels: LabelSet | None = None
         if (path := settings.teacher_labels) and brings_texts(path):

@@ -15,6 +15,8 @@ Words = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Hop = Literal["sample", "teacher_labels", "labeler_prompt", "labeler_labels"]
 HOPS: tuple[Hop, ...] = get_args(Hop)
 TEACHER_DOCUMENTS = 3000
+# With their defaults.
+TEACHER, LABELER, SEARCH = Teacher.model_validate({}), Labeler.model_validate({}), SearchSettings.model_validate({})
 OPTIONS = [name for name in Endpoint.model_fields if name not in ("model", "urls")]
 PRICES = ("input_price", "output_price")
 
@@ -22,10 +24,10 @@ PRICES = ("input_price", "output_price")
 class DistillSettings(ReadSettings):
     out: Path = Field(description="The model file to write.")
     rubric: str = Field("learnability", description="What to judge: learnability, educational_value, or a YAML file.")
-    teacher: str = Field(Teacher().model, description="The strong model, by its name in LiteLLM.")
+    teacher: str = Field(TEACHER.model, description="The strong model, by its name in LiteLLM.")
     teacher_url: Words = Field((), description="The teacher's server. By default, its provider's.")
-    labeler: str = Field(Labeler().model, description="The small model, by its name on its server.")
-    labeler_url: Words = Field((), description=f"Its server; repeat for several. By default, {Labeler().urls[0]}.")
+    labeler: str = Field(LABELER.model, description="The small model, by its name on its server.")
+    labeler_url: Words = Field((), description=f"Its server; repeat for several. By default, {LABELER.urls[0]}.")
     reflection_model: str | None = Field(None, description="Rewrites the labeler's prompt. By default, the teacher.")
     reflection_url: Words = Field((), description="The reflection model's server. By default, the teacher's.")
     max_cost: float = Field(DEFAULT_MAX_COST, ge=0, description="Dollars for all hops and reruns on one sample.")
@@ -54,8 +56,8 @@ class DistillSettings(ReadSettings):
     )
     labeler_labels: Paths = Field((), description="Labels instead of the labeler's: JSONL as for `train`.")
 
-    gepa_rounds: int = Field(SearchSettings().rounds, ge=1, description="Rewrites of the prompt to try.")
-    max_prompt_chars: int = Field(SearchSettings().max_prompt_chars, ge=1, description="The longest prompt.")
+    gepa_rounds: int = Field(SEARCH.rounds, ge=1, description="Rewrites of the prompt to try.")
+    max_prompt_chars: int = Field(SEARCH.max_prompt_chars, ge=1, description="The longest prompt.")
     train_minutes: float = Field(10, ge=0, description="The time to plan for tuning the classifier. 0 fits it once.")
     teacher_option: Words = Field((), description=f"NAME=VALUE; repeat for several. Names: {', '.join(OPTIONS)}.")
     labeler_option: Words = Field((), description="The same for the labeler, such as in_flight=4.")
@@ -97,7 +99,9 @@ class DistillSettings(ReadSettings):
     @property
     def search(self) -> SearchSettings:
         rounds = 0 if self.no_gepa else self.gepa_rounds
-        return SearchSettings(rounds=rounds, max_prompt_chars=self.max_prompt_chars, seed=self.seed)
+        return SEARCH.model_copy(
+            update={"rounds": rounds, "max_prompt_chars": self.max_prompt_chars, "seed": self.seed}
+        )
 
 
 def _options(words: tuple[str, ...], role: str) -> dict[str, str]:

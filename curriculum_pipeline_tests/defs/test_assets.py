@@ -3,8 +3,9 @@ import pytest
 import yaml
 
 from curriculum_pipeline import UserError, build, verify
-from curriculum_pipeline.defs.definitions import JOBS, defs
+from curriculum_pipeline.defs.definitions import defs
 from curriculum_pipeline.defs.instance import WORKSPACE
+from curriculum_pipeline.defs.jobs import JOBS
 from curriculum_pipeline.schedule import placement
 from curriculum_pipeline.schedule.promises import PROMISES
 from curriculum_pipeline_tests import corpora

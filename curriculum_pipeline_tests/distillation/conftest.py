@@ -1,6 +1,5 @@
 import pytest
 
-from curriculum_pipeline.cli.main import main
 from curriculum_pipeline_tests.distillation.world import write_corpus
 from curriculum_pipeline_tests.labeling.servers import llama, loopback_only, serve  # noqa: F401
 
@@ -14,12 +13,12 @@ def workplace(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(curriculum):
     """Run a command line, require its exit status, and give all that it printed."""
 
     def run(line, status=0):
-        code = main(line.split())
-        printed = "".join(capsys.readouterr())
+        code, *streams = curriculum(*line.split())
+        printed = "".join(streams)
         assert code == status, printed
         return printed
 
