@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from curriculum_pipeline.config import read_yaml, validated
+from curriculum_pipeline.errors import UserError
 
 SHIPPED = Path(str(files(__package__) / "rubrics"))
 
@@ -32,4 +33,7 @@ class Rubric(BaseModel):
         """Open a shipped rubric by its name, or a YAML file by its path."""
         shipped = SHIPPED / f"{name}.yaml"
         path = shipped if name.isidentifier() and shipped.exists() else Path(name)
+        if not path.exists():
+            names = ", ".join(sorted(file.stem for file in SHIPPED.glob("*.yaml")))
+            raise UserError(f"{name}: no such rubric. Give a YAML file, or one of {names}.")
         return validated(cls, read_yaml(path), path)

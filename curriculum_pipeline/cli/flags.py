@@ -1,6 +1,7 @@
 """Flags, from the settings' declarations."""
 
 import argparse
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ FIRST = ("inputs", "out")
 
 
 def add_flags(parser: argparse.ArgumentParser, model: type[Options]) -> None:
-    for name in dict.fromkeys([*FIRST, *reversed(model.model_fields)]):
+    own_first = [name for kind in model.__mro__ for name in inspect.get_annotations(kind) if name in model.model_fields]
+    for name in dict.fromkeys([*FIRST, *own_first]):
         field = model.model_fields[name]
         shown = field.default not in (None, (), False) and not field.is_required()
         text = f"{field.description}{f' Default: {field.default}.' * shown}".replace("%", "%%")

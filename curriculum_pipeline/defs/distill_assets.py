@@ -36,7 +36,7 @@ def sample(distill: Asked) -> Result:
         metadata={
             "dagster/row_count": drawn.counts.total(),
             "splits": dict(drawn.counts),
-            "files in the corpus": drawn.about.files,
+            "files in the corpus": len(drawn.about.files),
             "share read": drawn.about.share_read,
             "path": dg.MetadataValue.path(drawn.path),
         },

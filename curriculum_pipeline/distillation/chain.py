@@ -61,11 +61,15 @@ class Distillation:
                 shutil.copyfile(Sample(self.settings.sample).path, draft)
         elif not (self.settings.keep_sample and before):
             drawing = Drawing(self.settings, self.given.teacher_documents, self.folder.path, self.workers)
-            if not before or before.about.key != drawing.key:
+            added = drawing.files_added_since(before) if before else None
+            if added and self._under_way() and not self.settings.new_sample:
+                self.say(f"New files left out, to finish on the same sample: {added:,}. --new-sample takes them in.")
+            elif added != 0:
                 drawing.write(path)
         self.sample = self.folder.sample()
         if replaced := taught not in (None, self.sample.key(*SPLITS)):
-            self.folder.teacher_path.unlink(missing_ok=True)
+            for outdated in (self.folder.teacher_path, self.folder.card_path, self.folder.finished_path):
+                outdated.unlink(missing_ok=True)
         self.say(f"sample: {self.sample}{'. It replaces the last one' * replaced}")
         if self.settings.until == "sample":
             self._warn("teacher_labels")
@@ -162,6 +166,7 @@ class Distillation:
             replace(model, card=model.card | {"distillation": account}).save(path)
         self.classifier = Classifier.load(path)
         self.verdict = gate.compare(self.classifier, validation, settings.out)
+        self.folder.finished_path.touch()
         card.write(self.classifier, self.folder.card_path)
         self.say(f"\n{card.summary(self.classifier)}\nThe confusion matrices are in {self.folder.card_path}.\n")
         return path, self.classifier, self.verdict
@@ -169,6 +174,11 @@ class Distillation:
     def result(self) -> Distilled:
         with self._accounts() as accounts:
             return Distilled(self.folder.path, accounts.budget.spent, self.classifier, self.verdict)
+
+    def _under_way(self) -> bool:
+        """Whether a new sample would waste labels that have not yet reached a classifier."""
+        started = self.folder.teacher_path.exists() or self.result().spent > 0
+        return started and not self.folder.finished_path.exists()
 
     def _held_back(self, split: str) -> Labels:
         if not len(labels := self.taught.for_training(self.sample.documents(split))):

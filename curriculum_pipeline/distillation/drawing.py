@@ -37,11 +37,18 @@ class Drawing:
         self._labeler_documents = settings.labeler_documents if settings.asks_labeler else 0
         read = BuildSettings(**settings.model_dump(include=CORPUS_SETTINGS), out=folder, model=Path(SHIPPED.name))
         self._corpus = Corpus(read, Tools(read), workers)
+        self.files = [key_of(source.stamp) for source in self._corpus.training]
         self.key = key_of(
             (VERSION, settings.model_dump(include=CORPUS_SETTINGS - {"inputs", "val"})),
-            ([source.stamp for source in self._corpus.training], [source.stamp for source in self._corpus.validation]),
+            [source.stamp for source in self._corpus.validation],
             (settings.teacher_documents, self._labeler_documents, [doc_id for doc_id, _ in supplied]),
         )
+
+    def files_added_since(self, sample: Sample) -> int | None:
+        """None if anything else has changed."""
+        if sample.about.settings != self.key or not set(sample.about.files) <= set(self.files):
+            return None
+        return len(self.files) - len(sample.about.files)
 
     def write(self, path: Path) -> None:
         survey = Survey(self._corpus, self._workers)
@@ -49,7 +56,7 @@ class Drawing:
         pool = survey.find(len(taken) + self._labeler_documents if self._labeler_documents else 0)
         pool = self._first(pool.take(~np.isin(pool.fingerprints, taken)), self._labeler_documents)
         self._require_enough(taught, len(pool.rows))
-        about = About(key=self.key, files=len(self._corpus.training), share_read=survey.share_read)
+        about = About(settings=self.key, files=self.files, share_read=survey.share_read)
 
         def groups() -> Iterator[list[Row]]:
             yield taught

@@ -22,6 +22,7 @@ class Folder:
         self.sample_path = self.path / "sample.parquet"
         self.teacher_path = self.path / "teacher_labels.jsonl"
         self.card_path = self.path / "card.txt"
+        self.finished_path = self.path / ".finished"  # A classifier has been trained on the labels as they are.
 
     def sample(self) -> Sample:
         return Sample(self.made(self.sample_path, "sample"))
@@ -39,8 +40,8 @@ class Folder:
     def made(self, path: Path, hop: str) -> Path:
         if not path.exists():
             raise UserError(
-                f"{self._model}: has no `{hop}` yet for these settings in {home()}. "
-                f"Materialize it, or run `curriculum distill INPUT --out {self._model} --until {hop}`."
+                f"{self._model}: has no `{hop}` yet in {home()}, or only for other settings. "
+                f"Run `curriculum distill INPUT --out {self._model} --until {hop}`, or materialize it in the UI."
             )
         return path
 

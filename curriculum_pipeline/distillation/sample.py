@@ -31,9 +31,9 @@ class Row(NamedTuple):
 
 class About(BaseModel):
     version: Literal[1] = 1
-    key: str  # Of the files and the settings that it was drawn with.
-    files: int
-    share_read: float
+    settings: str  # The key of all that it was drawn with, but for the training files.
+    files: list[str]  # A key for each of those.
+    share_read: float = 0
 
 
 class Sample:

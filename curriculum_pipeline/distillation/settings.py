@@ -27,7 +27,9 @@ class DistillSettings(ReadSettings):
     teacher: str = Field(TEACHER.model, description="The strong model, by its name in LiteLLM.")
     teacher_url: Words = Field((), description="The teacher's server. By default, its provider's.")
     labeler: str = Field(LABELER.model, description="The small model, by its name on its server.")
-    labeler_url: Words = Field((), description=f"Its server; repeat for several. By default, {LABELER.urls[0]}.")
+    labeler_url: Words = Field(
+        (), description=f"The labeler's server; repeat for several. By default, {LABELER.urls[0]}."
+    )
     reflection_model: str | None = Field(None, description="Rewrites the labeler's prompt. By default, the teacher.")
     reflection_url: Words = Field((), description="The reflection model's server. By default, the teacher's.")
     max_cost: float = Field(DEFAULT_MAX_COST, ge=0, description="Dollars for all hops and reruns on one sample.")
@@ -43,6 +45,7 @@ class DistillSettings(ReadSettings):
     )
     labeler_documents: Size = Field(200_000, description="Further documents for the labeler.")
     keep_sample: bool = Field(False, description="Keep this model's last sample, though the corpus has changed.")
+    new_sample: bool = Field(False, description="Take new files in, though the last distillation is unfinished.")
     val: Paths = Field((), description="Your own validation set, as for `build`. It is kept out of the sample.")
     holdout: float | None = Field(None, ge=0, lt=1, description="As for `build`. It is kept out of the sample.")
     seed: int = Field(42, ge=0, lt=2**63, description="Seeds the sample, the hold-out, GEPA and the training.")
@@ -67,8 +70,8 @@ class DistillSettings(ReadSettings):
     def _is_consistent(self) -> Self:
         if self.no_labeler and (self.prompt or self.labeler_labels):
             raise ValueError("--no-labeler leaves no use for --prompt or --labeler-labels")
-        if self.sample and self.keep_sample:
-            raise ValueError("give --sample or --keep-sample, not both")
+        if bool(self.sample) + self.keep_sample + self.new_sample > 1:
+            raise ValueError("give only one of --sample, --keep-sample and --new-sample")
         # A password in an address must be refused before any run records it.
         _ = self.teacher_endpoint, self.labeler_endpoint, self.reflection_endpoint
         return self

@@ -20,7 +20,9 @@ def export_sheet(model: Path, sheet: Path) -> int:
 
 
 def import_sheet(model: Path, sheet: Path) -> int:
-    return import_corrections(sheet, *_current(model))
+    if changed := import_corrections(sheet, *_current(model)):
+        Folder(model).finished_path.unlink(missing_ok=True)
+    return changed
 
 
 def _current(model: Path) -> tuple[list[Document], LabelSet, Path]:

@@ -60,7 +60,9 @@ class Survey:
     def find(self, documents: int) -> Found:
         """Read on until this many training documents are known, or the corpus ends."""
         ends = np.cumsum([piece.size for piece in self._pieces])
-        wanted = max(FEWEST_PIECES, int(np.searchsorted(ends, FEWEST_BYTES)) + 1, len(self._columns))
+        wanted = (
+            max(FEWEST_PIECES, int(np.searchsorted(ends, FEWEST_BYTES)) + 1, len(self._columns)) if documents else 0
+        )
         while True:
             self._columns += self._scan(self._pieces[len(self._columns) : wanted])
             found = self._found()

@@ -75,8 +75,10 @@ def test_the_cap_holds_across_reruns_and_nothing_is_paid_for_twice(cli, serve):
         printed = cli(f"{command} --max-cost 0.3", status=1)
         assert "over the cap" in printed and "Stopped at the cost cap" in printed
         assert 20 < len(large.requests) <= 30  # A cent each.
+    write_corpus("corpus/new.jsonl", range(1000, 1100))
     assert "so far: $0.55" in cli(f"{command} --max-cost 1")
-    assert len(large.requests) == 55
+    assert len(large.requests) == 55 and max(numbers(*SPLITS)) < 1000
+    assert "It replaces the last one" in cli(f"{command} --new-sample --until sample")
 
 
 def test_reflection_counts_towards_the_same_cap(cli, serve):
@@ -120,6 +122,8 @@ def test_corrections_win_survive_a_new_teacher_and_reach_the_classifier(cli, ser
     cli(f"{command} --teacher other")
     assert card()["distillation"]["corrected"] == len(nines) > 0 and "9" not in card()["data"]["scores"]
     assert card()["data"]["documents"] == 33 and list(card()["distillation"]["agreement"]) == ["classifier"]
+    write_corpus("corpus/new.jsonl", range(1000, 1100))
+    assert "It replaces the last one" in cli(f"{command} --until sample")
 
 
 def test_a_worse_classifier_replaces_nothing_unless_forced(cli, serve):

@@ -61,7 +61,7 @@ def test_a_large_corpus_is_read_in_part_and_every_file_has_its_share(monkeypatch
     assert all(Path(row["source"]).stem == str(int(row["text"].split()[2][:-1]) // 10_000) for row in table)
 
 
-def test_a_new_dump_changes_it_only_when_a_new_draw_is_asked_for():
+def test_a_new_dump_is_taken_in_unless_an_older_sample_is_asked_for():
     first = drawn()
     Path("kept.parquet").write_bytes(folder().sample_path.read_bytes())
     write_corpus("corpus/new.jsonl", range(1000, 1150))
