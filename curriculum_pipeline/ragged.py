@@ -35,6 +35,11 @@ class Ragged:
     def from_texts(cls, texts: Iterable[str]) -> Self:
         return cls.from_bytes([text.encode() for text in texts])
 
+    @classmethod
+    def join(cls, chunks: Sequence[Self]) -> Self:
+        lengths = np.concatenate([chunk.lengths for chunk in chunks])
+        return cls(np.concatenate([chunk.values for chunk in chunks]), offsets_of(lengths))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -50,6 +55,13 @@ class Ragged:
         offsets = self.offsets[start : stop + 1]
         return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
+    def take(self, rows: Array) -> Self:
+        lengths = self.offsets[rows + 1] - self.offsets[rows]
+        offsets = offsets_of(lengths)
+        values = np.empty(offsets[-1], self.values.dtype)
+        copy_runs(values, offsets[:-1], self.values, self.offsets[rows], lengths)
+        return type(self)(values, offsets)
+
     def views(self) -> Iterator[memoryview]:
         """The bytes of each sequence, for libraries that take one at a time."""
         memory, bounds = self.values.view(np.uint8).data, (self.offsets * self.values.itemsize).tolist()
@@ -60,6 +72,13 @@ class Ragged:
 
     def texts(self) -> list[str]:
         return [str(view, errors="replace") for view in self.views()]
+
+
+def runs_of(lengths: Array, size: int) -> Iterator[slice]:
+    """Consecutive rows whose lengths add up to about `size`."""
+    starts = offsets_of(lengths)[:-1] // size
+    bounds = [0, *(np.flatnonzero(np.diff(starts)) + 1).tolist(), len(lengths)]
+    return (slice(start, stop) for start, stop in itertools.pairwise(bounds) if stop > start)
 
 
 def read_only(array: Array) -> Array:

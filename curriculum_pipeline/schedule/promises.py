@@ -1,4 +1,4 @@
-"""The five promises of `anneal`, checked on a run's documents in the order in which the trainer meets them.
+"""A schedule's five promises, checked on a run's documents in the order in which the trainer meets them.
 
 Counts are checked exactly. A mix is checked against its sampling error, which comes from squared document lengths.
 A third of that variance is the observed one, which keeps the test honest when a few documents are very long.
@@ -14,19 +14,20 @@ import numpy as np
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.draws import TOP, mix
 from curriculum_pipeline.ragged import Array
-from curriculum_pipeline.schedule import anneal
-from curriculum_pipeline.schedule.buckets import BUCKETS, EASE, JUNK, histogram
+from curriculum_pipeline.schedule.placement import expected_copies
+from curriculum_pipeline.schedule.strategies import STRATEGIES, anneal, table_for
+from curriculum_pipeline.schedule.buckets import BUCKETS, EASE, JUNK, RANKED_EASE, histogram
 from curriculum_pipeline.schedule.layout import Layout
 
 FALSE_ALARMS = 1e-5  # The chance that one check fails a correct build.
 PROMISES = {
-    "exactly_once": "Every training document appears once, or as evenly as the budget allows.",
-    "easy_first": "The first step has the formula's mix, and the preference fades as in the formula.",
-    "even_repayment": "What was put off is repaid evenly, with no spike of hard text or junk.",
-    "plain_ending": "The last tenth has the corpus's own mix, junk included.",
-    "shuffled": "Each step is shuffled inside.",
+    "exactly_once": "Every training document appears once, or as often as the budget and the schedule say.",
+    "opening_mix": "The opening steps have the planned mix. For `anneal`, that is the formula's, as it fades.",
+    "middle_mix": "The middle steps have the planned mix. For `anneal`, they repay what was put off, with no spike.",
+    "ending_mix": "The last tenth has the planned mix. For `anneal`, that is the corpus's own, junk included.",
+    "inner_order": "Each step is shuffled inside, or for `sorted`, sorted.",
 }
-STAGE_PROMISES = {anneal.EASY_FIRST: "easy_first", anneal.CATCH_UP: "even_repayment", anneal.PLAIN: "plain_ending"}
+STAGE_PROMISES = {anneal.EASY_FIRST: "opening_mix", anneal.CATCH_UP: "middle_mix", anneal.PLAIN: "ending_mix"}
 
 
 class Listed(NamedTuple):
@@ -45,6 +46,7 @@ class Seen(NamedTuple):
     buckets: Array
     lengths: Array
     steps: Array
+    difficulty: Array
 
 
 @dataclass(frozen=True)
@@ -57,57 +59,79 @@ class Verdict:
 
 def check(corpus: Iterable[Listed], run: Iterable[Seen], layout: Layout, settings: OrderSettings) -> list[Verdict]:
     tokens, squares = np.zeros((2, BUCKETS))
-    counts, due, due_print = set(), 0, 0
-    for part in corpus:
-        tokens += histogram(part.buckets, part.lengths)
-        squares += histogram(part.buckets, part.lengths.astype(float) ** 2)
-        counts |= set(np.flatnonzero(np.bincount(part.copies)).tolist())
-        due += int(part.copies.sum())
-        due_print += int((mix(part.numbers + 1) * part.copies.astype(np.uint64)).sum())
+    fewest, most = np.full(BUCKETS, np.iinfo(np.int64).max), np.zeros(BUCKETS, np.int64)
+    due, due_print = 0, 0
+    for numbers, buckets, lengths, copies in corpus:
+        tokens += histogram(buckets, lengths)
+        squares += histogram(buckets, lengths.astype(float) ** 2)
+        np.minimum.at(fewest, buckets, copies.astype(np.int64))
+        np.maximum.at(most, buckets, copies.astype(np.int64))
+        due, due_print = due + int(copies.sum()), due_print + int((mix(numbers + 1) * copies.astype(np.uint64)).sum())
+    rates = table_for(tokens, layout.steps, layout.tokens, settings).rates
+    expected = expected_copies(rates)
+    ranked = STRATEGIES[settings.schedule].ranked
+    traits = {"ease": RANKED_EASE} if ranked else {"ease": EASE, "junk": JUNK}
 
-    seen_tokens, seen_squares = np.zeros((2, BUCKETS, layout.steps))
-    neighbours = np.zeros((layout.steps, 4, 2))
-    found, found_print, total, latest, in_order = 0, 0, 0, 0, True
-    passes, rest = divmod(layout.tokens, max(int(tokens.sum()), 1))
+    watch = _Watch(layout, traits["ease"], settings.with_replacement or (tokens * (expected % 1)).any())
     for shard in run:
-        found, found_print = found + len(shard.numbers), found_print + int(mix(shard.numbers + 1).sum())
-        total += int(shard.lengths.sum())
-        in_order &= bool((np.diff(shard.steps, prepend=latest) >= 0).all())
-        latest = shard.steps.max(initial=latest)
-        drawn = np.ones(len(shard.steps), np.bool_)
-        if rest and total == layout.tokens:
-            drawn[-1:] = False  # The document that was cut to fit the budget is last by rule.
-        for step in np.unique(shard.steps[drawn]):
-            numbers, buckets, lengths, _ = (column[drawn & (shard.steps == step)] for column in shard)
-            seen_tokens[:, step] += histogram(buckets, lengths)
-            seen_squares[:, step] += histogram(buckets, lengths.astype(float) ** 2)
-            traits = (numbers >> 32, numbers & 0xFFFFFFFF, np.log(lengths), EASE[buckets])
-            neighbours[step] += [_likeness(trait) for trait in traits]
-
-    exact = (found, found_print & TOP, total) == (due, due_print & TOP, layout.tokens)
-    exact &= counts <= ({passes, passes + 1} if rest else {passes})
-    times = " or ".join(map(str, sorted(counts)))
-    verdicts = [Verdict("exactly_once", f"{found:,} documents where {due:,} are due; copies of each: {times}", exact)]
-    rates = anneal.plan(tokens, layout.steps, settings) * layout.tokens / tokens.sum()
-    sums = np.stack([tokens[:, None] * rates, squares[:, None] * rates, seen_tokens, seen_squares])
+        watch.add(shard)
+    exact = (watch.documents, watch.print & TOP, watch.total) == (due, due_print & TOP, layout.tokens)
+    if not settings.with_replacement:
+        exact &= bool(((fewest >= np.floor(expected)) & (most <= np.ceil(expected))).all())
+    detail = f"{watch.documents:,} documents where {due:,} are due; copies of each: {fewest.min()} to {most.max()}"
+    sums = np.stack([tokens[:, None] * rates, squares[:, None] * rates, watch.tokens, watch.squares])
     stages = np.array(anneal.stages(layout.steps, settings.fade))
-    verdicts += [_mix(promise, np.flatnonzero(stages == stage), sums) for stage, promise in STAGE_PROMISES.items()]
-    return [*verdicts, _shuffled(neighbours, in_order)]
+    mixes = [_mix(name, np.flatnonzero(stages == stage), sums, traits) for stage, name in STAGE_PROMISES.items()]
+    return [Verdict("exactly_once", detail, exact), *mixes, _inner_order(watch, settings.strict)]
+
+
+class _Watch:
+    """Sums over the run's documents, as the shards go by."""
+
+    def __init__(self, layout: Layout, ease: Array, cut: bool) -> None:
+        self._ease, self._cut_at = ease, layout.tokens if cut else None
+        self.documents = self.print = self.total = 0
+        self.tokens, self.squares = np.zeros((2, BUCKETS, layout.steps))
+        self.neighbours = np.zeros((layout.steps, 4, 2))
+        self.latest_step, self.latest_difficulty = 0, -np.inf
+        self.backward_step: int | None = None
+        self.easier_step: int | None = None
+
+    def add(self, shard: Seen) -> None:
+        self.documents += len(shard.numbers)
+        self.print += int(mix(shard.numbers + 1).sum())
+        self.total += int(shard.lengths.sum())
+        if self.total == self._cut_at:  # The document that was cut to fit the budget is last by rule.
+            shard = Seen(*(column[:-1] for column in shard))
+        if not len(shard.steps):
+            return
+        if (back := shard.steps < np.append(self.latest_step, shard.steps[:-1])).any():
+            self.backward_step = int(shard.steps[back][0])
+        if (easier := shard.difficulty < np.append(self.latest_difficulty, shard.difficulty[:-1])).any():
+            self.easier_step = int(shard.steps[easier][0])
+        self.latest_step, self.latest_difficulty = shard.steps[-1], shard.difficulty[-1]
+        for step in np.unique(shard.steps):
+            numbers, buckets, lengths = (column[shard.steps == step] for column in shard[:3])
+            self.tokens[:, step] += histogram(buckets, lengths)
+            self.squares[:, step] += histogram(buckets, lengths.astype(float) ** 2)
+            traits = (numbers >> 32, numbers & 0xFFFFFFFF, np.log(lengths), self._ease[buckets])
+            self.neighbours[step] += [_likeness(trait) for trait in traits]
 
 
 def _limit(tests: int) -> float:
     return -NormalDist().inv_cdf(FALSE_ALARMS / (2 * tests))
 
 
-def _mix(promise: str, steps: Array, sums: Array) -> Verdict:
+def _mix(promise: str, steps: Array, sums: Array, traits: dict[str, Array]) -> Verdict:
     """Test each step, which finds a spike, and the steps together, which finds a drift."""
     if not len(steps):
         return Verdict(promise, "too few steps for this stage", True)
     columns = np.concatenate([sums[:, :, steps], sums[:, :, steps].sum(axis=2, keepdims=True)], axis=2)
     planned, planned_squares, seen, seen_squares = columns
     findings = []
-    for name, values in (("ease", EASE[:, None]), ("junk", JUNK[:, None])):
-        means = (planned * values).sum(axis=0) / planned.sum(axis=0)
+    for name, by_bucket in traits.items():
+        values = by_bucket[:, None]
+        means = (planned * values).sum(axis=0) / np.maximum(planned.sum(axis=0), 1e-300)
         excess = (seen * (values - means)).sum(axis=0)
         variance = ((2 * planned_squares + seen_squares) / 3 * (values - means) ** 2).sum(axis=0)
         errors = np.abs(excess) / np.sqrt(variance + 1e-6)
@@ -130,14 +154,18 @@ def _likeness(values: Array) -> tuple[float, float]:
     return products.sum(), (2 * (centred**2).sum() ** 2 / len(values) + (products**2).sum()) / 3
 
 
-def _shuffled(neighbours: Array, in_order: bool) -> Verdict:
-    if not in_order:
-        return Verdict("shuffled", "a step starts before the last has ended", False)
-    errors = neighbours[..., 0] / np.sqrt(neighbours[..., 1] + 1e-6)
+def _inner_order(watch: _Watch, strict: bool) -> Verdict:
+    if watch.backward_step is not None:
+        return Verdict("inner_order", f"step {watch.backward_step} follows a later one", False, watch.backward_step)
+    if strict:
+        passed = watch.easier_step is None
+        detail = f"{'no' if passed else 'a'} document is easier than the one before it"
+        return Verdict("inner_order", detail, passed, watch.easier_step)
+    errors = watch.neighbours[..., 0] / np.sqrt(watch.neighbours[..., 1] + 1e-6)
     step, trait = np.unravel_index(errors.argmax(), errors.shape)
     limit = _limit(errors.size)
     detail = (
         f"neighbours in step {step} are alike in {('part', 'row', 'length', 'ease')[trait]} by "
         f"{errors.max():.1f} standard errors, where {limit:.1f} are allowed"
     )
-    return Verdict("shuffled", detail, bool(errors.max() <= limit), int(step))
+    return Verdict("inner_order", detail, bool(errors.max() <= limit), int(step))

@@ -1,0 +1,89 @@
+"""The complexity of a Python document. Low is easy.
+
+Parsing is a thousand times slower than the other measures, so only a text that opens as Python does is parsed.
+"""
+
+import ast
+import re
+import warnings
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from curriculum_pipeline.ragged import Array, Ragged
+
+CODE_MEASURES = ("code_om", "code_cyclomatic", "code_nesting", "code_tokens")
+MOST_BYTES = 1_000_000
+OPENING = (
+    r"""^(?:\xef\xbb\xbf)?\s*(?:#|@\w|[rRuU]?(?:"{3}|'{3})|["'][^\n]*["']\s*\n\s*(?:import|from|def|class|#|\w+ =)"""
+    r"|(?:import|from|def|class|async|if|for|while|try|with|assert)\b"
+    r"|[A-Za-z_][\w.]*(?:[(\[]|(?:, *\w+)*(?:: *[\w.\[\], |]+)? *[-+*]?=))"
+)
+TOKEN = re.compile(
+    r"#[^\n]*|\\\r?\n|("
+    r'''[A-Za-z]{0,2}(?:"{3}(?:\\.|[^\\])*?"{3}|'{3}(?:\\.|[^\\])*?'{3}|"(?:\\.|[^\\"])*"|'(?:\\.|[^\\'])*')'''
+    r"|\.?\d(?:[eE][-+]|[\w.])*|\w+|\.\.\.|->|(?:\*\*|//|<<|>>|[-+*/%&|^@<>=!:])=?|\S)",
+    re.DOTALL,
+)
+BLOCKS = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.TryStar, ast.With, ast.AsyncWith, ast.Match)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+def code_complexity(texts: Ragged) -> Array:
+    """A row for each of `CODE_MEASURES`."""
+    results = np.full((len(CODE_MEASURES), len(texts)), np.nan, np.float32)
+    buffers = [None, pa.py_buffer(texts.offsets), pa.py_buffer(texts.values)]
+    opens = pc.match_substring_regex(pa.Array.from_buffers(pa.large_binary(), len(texts), buffers), OPENING)
+    for row in pc.indices_nonzero(opens).to_pylist():
+        source = texts.values[texts.offsets[row] : texts.offsets[row + 1]]
+        if len(source) <= MOST_BYTES and (parts := _parts(source.tobytes())):
+            cyclomatic, nesting, tokens = parts
+            results[:, row] = cyclomatic + nesting + tokens**0.5 / 4, *parts
+    return results
+
+
+def _parts(source: bytes) -> tuple[int, int, int] | None:
+    try:
+        text = source.decode("utf-8-sig")
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text, feature_version=(3, 11))
+        if all(map(_could_be_prose, tree.body)):
+            return None
+        return _cyclomatic(tree), _nesting(tree), sum(map(bool, TOKEN.findall(text)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # The last two: it nests absurdly deep.
+        return None
+
+
+def _could_be_prose(statement: ast.stmt) -> bool:
+    """Such as a heading, a quotation or `Note: this`."""
+    if isinstance(statement, ast.Expr):
+        return not isinstance(statement.value, ast.Call)
+    return isinstance(statement, ast.AnnAssign) and statement.value is None
+
+
+def _cyclomatic(tree: ast.Module) -> int:
+    """That of the hardest function or method, or of the module's own statements."""
+    from radon.visitors import ComplexityVisitor
+
+    visitor = ComplexityVisitor.from_ast(tree)
+    hardest, blocks = visitor.complexity, [*visitor.functions, *visitor.classes]
+    for block in blocks:
+        if hasattr(block, "methods"):
+            blocks += [*block.methods, *block.inner_classes]
+        else:
+            hardest = max(hardest, block.complexity)
+            blocks += block.closures
+    return hardest
+
+
+def _nesting(tree: ast.Module) -> int:
+    deepest, nodes = 0, [(statement, 0) for statement in tree.body]
+    for node, depth in nodes:
+        inside = depth + isinstance(node, BLOCKS + DEFINITIONS)
+        deepest = max(deepest, inside)
+        for field in ("body", "orelse", "finalbody", "handlers", "cases"):
+            for child in getattr(node, field, ()):
+                is_elif = field == "orelse" and isinstance(child, ast.If) and child.col_offset == node.col_offset
+                nodes.append((child, depth if is_elif else inside))
+    return deepest
