@@ -1,6 +1,27 @@
 """Turn a web corpus into token shards ordered from easy to hard."""
 
-from curriculum_pipeline.api import build, distill, export_labels, import_labels, score, train, verify
+from curriculum_pipeline.api import (
+    build,
+    distill,
+    export_labels,
+    export_scores,
+    import_labels,
+    plan,
+    score,
+    train,
+    verify,
+)
 from curriculum_pipeline.errors import UserError
 
-__all__ = ["UserError", "build", "distill", "export_labels", "import_labels", "score", "train", "verify"]
+__all__ = [
+    "UserError",
+    "build",
+    "distill",
+    "export_labels",
+    "export_scores",
+    "import_labels",
+    "plan",
+    "score",
+    "train",
+    "verify",
+]

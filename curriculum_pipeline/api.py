@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings, validated
+from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings, validated
 from curriculum_pipeline.distillation.settings import DistillSettings
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.distillation.chain import Distilled
-    from curriculum_pipeline.shards.manifest import Manifest
+    from curriculum_pipeline.shards.manifest import Manifest, Outline
     from curriculum_pipeline.shards.verify import Verification
     from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
@@ -44,6 +44,28 @@ def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
 
         manifest, up_to_date = materialize(stages)
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
+
+
+def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline":
+    """What a build with these settings would hold. It scores what is not yet scored, and writes no shards."""
+    chosen = validated(PlanSettings, {"inputs": inputs, **settings}, "plan")
+    from curriculum_pipeline.stages.build import Build
+    from curriculum_pipeline.workers import Workers
+
+    with Workers(chosen.workers, progress) as workers:
+        stages = Build(chosen, workers)
+        stages.prepare(publishing=False)
+        from curriculum_pipeline.defs.launch import materialize_scores
+
+        materialize_scores(stages)
+        return stages.preview()
+
+
+def export_scores(folder: str | Path, out: str | Path, *, overwrite: bool = False) -> int:
+    """Write a build's scores as one CSV or Parquet file, and count its rows."""
+    from curriculum_pipeline.stages.export import export_scores
+
+    return export_scores(Path(folder), Path(out), overwrite)
 
 
 def verify(folder: str | Path) -> "Verification":

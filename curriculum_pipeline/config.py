@@ -4,10 +4,10 @@ import difflib
 import re
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from curriculum_pipeline.errors import UserError, blame
 
@@ -25,11 +25,16 @@ def _parse_size(value: object) -> object:
     return Decimal(match[1].replace(",", "")) * UNITS[match[2]]
 
 
+def _parse_share(value: object) -> object:
+    return float(value.strip().removesuffix("%")) / 100 if isinstance(value, str) and "%" in value else value
+
+
 def listed(value: object) -> object:
     return [value] if isinstance(value, str | Path) else value
 
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
+Share = Annotated[float, Field(gt=0, le=1), BeforeValidator(_parse_share)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]
 
 
@@ -65,9 +70,25 @@ class ScoreSettings(ReadSettings):
     )
 
 
-class OrderSettings(Options):
-    """What decides the order of given documents. `None` leaves a value to be fitted to the corpus."""
+ScheduleName = Literal["anneal", "resample", "random", "sorted", "pacing", "interleaved", "stages", "hybrid", "warmup"]
+SCHEDULES_OF = {
+    "pacing": ["pacing"],
+    "no_repeats": ["resample"],
+    "sweeps": ["interleaved"],
+    "stages": ["stages", "hybrid"],
+    "bands": ["stages", "hybrid"],
+}
 
+
+class OrderSettings(Options):
+    """What decides which documents are trained on, and in what order. `None` leaves a value to the build."""
+
+    schedule: ScheduleName = Field("anneal", description=f"One of {', '.join(get_args(ScheduleName))}.")
+    signal: str | None = Field(
+        None,
+        description="What is easy: a signal's name, COLUMN:high, FILE.py:FUNCTION:low, or a mix such as 2*mtld+tokens. "
+        "By default the model's score, or Flesch for `warmup`.",
+    )
     steps: int | None = Field(
         None, ge=1, le=10_000, description="Steps of the curriculum, a shard each. 50, or fewer for a small corpus."
     )
@@ -82,20 +103,81 @@ class OrderSettings(Options):
     junk_factor: float = Field(
         0.25, ge=0.01, le=1, description="What certain junk multiplies a document's ease by. 1 ignores junk."
     )
+    no_repeats: bool = Field(False, description="For `resample`: draw without replacement.")
+    pacing: Literal["linear", "sqrt", "quadratic"] | None = Field(
+        None, description="For `pacing`: linear (the default), sqrt or quadratic."
+    )
+    sweeps: int | None = Field(None, ge=1, description="For `interleaved`: how many sweeps. By default 5.")
+    stages: str | None = Field(
+        None,
+        description="For `stages` and `hybrid`: shares of the tokens (by default 30/40/30), `tertiles` or `bands`.",
+    )
+    bands: str | None = Field(None, description="For `--stages bands`: the signal's two edges, such as 60/30.")
+    min_score: float | None = Field(None, description="Leave out documents that the model scores lower.")
+    top: Share | None = Field(None, description="Keep only the best-scored share of the tokens, such as 10%.")
+    drop_junk: bool = Field(False, description="Leave out documents that are more likely junk than not.")
+    dedupe: bool = Field(False, description="Keep only one of each set of exact copies.")
+    keep_near_copies: bool = Field(False, description="Train on edited copies of validation documents too.")
     holdout: float | None = Field(
         None, ge=0, lt=1, description="The share held out for validation. By default 0.005, and at most 10M tokens."
     )
     seed: int = Field(42, ge=0, lt=2**63, description="Seeds the sample, the hold-out and the order.")
 
+    @model_validator(mode="after")
+    def _fit_the_schedule(self) -> Self:
+        for name, schedules in SCHEDULES_OF.items():
+            if getattr(self, name) and self.schedule not in schedules:
+                raise ValueError(f"--{name.replace('_', '-')} goes with --schedule {' or '.join(schedules)}")
+        if self.band_edges and self.stages != "bands":
+            raise ValueError("--bands goes with --stages bands")
+        if min(self.stage_shares) < 0.001:
+            raise ValueError("--stages: each share must be at least a thousandth of their sum")
+        return self
+
+    @property
+    def stage_shares(self) -> list[float]:
+        parts = [1.0] * 3 if self.stages in ("tertiles", "bands") else _numbers("stages", self.stages or "30/40/30")
+        return [part / (sum(map(abs, parts)) or 1) for part in parts]
+
+    @property
+    def band_edges(self) -> list[float] | None:
+        return _numbers("bands", self.bands) if self.bands else None
+
+    @property
+    def with_replacement(self) -> bool:
+        return self.schedule == "resample" and not self.no_repeats
+
+    @property
+    def removes(self) -> bool:
+        return bool(self.top or self.drop_junk or self.dedupe or self.min_score is not None)
+
+    @property
+    def strict(self) -> bool:
+        return self.schedule == "sorted"
+
+
+def _numbers(flag: str, text: str) -> list[float]:
+    count, example = {"stages": (3, "30/40/30, `tertiles` or `bands`"), "bands": (2, "60/30")}[flag]
+    parts = [part.strip() for part in text.split("/" if "/" in text else ",")]
+    if len(parts) != count or not all(re.fullmatch(r"-?\d*\.?\d+", part) for part in parts):
+        raise ValueError(f"--{flag} takes {count} numbers such as {example}, not {text!r}")
+    return list(map(float, parts))
+
 
 class BuildSettings(OrderSettings, ScoreSettings):
     out: Path = Field(description="The folder to write.")
     val: Paths = Field((), description="Your own validation set, instead of a hold-out. It is kept out of training.")
+    decontaminate: Paths = Field((), description="Benchmark items. A document that contains one is left out.")
+    decontaminate_field: str | None = Field(None, description="The field that holds an item. By default --text-field.")
     overwrite: bool = Field(False, description="Replace a different finished build in the output folder.")
 
     @property
     def order(self) -> OrderSettings:
         return OrderSettings(**{name: getattr(self, name) for name in OrderSettings.model_fields})
+
+
+class PlanSettings(BuildSettings):
+    out: Path = Field(Path("out"), description="The folder that a build would write. It is not touched.")
 
 
 class TrainSettings(Options):

@@ -55,8 +55,10 @@ class Ragged:
         offsets = self.offsets[start : stop + 1]
         return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0])
 
-    def take(self, rows: Array) -> Self:
-        lengths = self.offsets[rows + 1] - self.offsets[rows]
+    def take(self, rows: Array, lengths: Array | None = None) -> Self:
+        """These rows, or the first `lengths` values of each."""
+        if lengths is None:
+            lengths = self.offsets[rows + 1] - self.offsets[rows]
         offsets = offsets_of(lengths)
         values = np.empty(offsets[-1], self.values.dtype)
         copy_runs(values, offsets[:-1], self.values, self.offsets[rows], lengths)

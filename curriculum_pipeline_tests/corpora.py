@@ -19,9 +19,14 @@ SAMPLE = [json.loads(line)["text"] for line in SAMPLE_FILE.read_text(encoding="u
 
 
 def texts(count, seed=0):
-    """Distinct documents of every difficulty and of uneven length."""
-    rng = random.Random(seed)
-    return [f"{rng.choice(SAMPLE)[: rng.randint(80, 2000)]} ({seed}.{number})" for number in range(count)]
+    """Documents of every difficulty and of uneven length. Random words keep them from being copies of each other."""
+    rng, fillers = random.Random(seed), " ".join(SAMPLE[:40]).lower().split()
+
+    def varied():
+        words = rng.choice(SAMPLE)[: rng.randint(80, 2000)].split(" ")
+        return " ".join(f"{rng.choice(fillers)} {word}" if at % 6 == 5 else word for at, word in enumerate(words))
+
+    return [f"{varied()} ({seed}.{number})" for number in range(count)]
 
 
 def write_jsonl(path, documents, **extra):

@@ -29,8 +29,9 @@ def settings_of(arguments: argparse.Namespace, model: type[Options]) -> dict[str
     values = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
     if arguments.config:
         saved = {str(name).replace("-", "_"): value for name, value in read_yaml(arguments.config).items()}
-        validated(model, dict.fromkeys(FIRST, ".") | saved, arguments.config)
+        validated(model, dict.fromkeys(FIRST, ".") | saved | values, arguments.config)
         values = saved | values
-    if missing := [label for name, label in zip(FIRST, ("an INPUT", "--out"), strict=True) if not values.get(name)]:
+    lacking = [name for name in FIRST if model.model_fields[name].is_required() and not values.get(name)]
+    if missing := ["an INPUT" if name == "inputs" else f"--{name}" for name in lacking]:
         raise UserError(f"Give {' and '.join(missing)}. See --help.")
     return values

@@ -12,7 +12,8 @@ from importlib.metadata import version
 from curriculum_pipeline import api
 from curriculum_pipeline.cli.distill import add_labels_arguments, distill, labels
 from curriculum_pipeline.cli.flags import add_flags, settings_of
-from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings
+from curriculum_pipeline.cli.plan import add_export_arguments, export_scores, plan
+from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.workers import collect_rarely
@@ -75,11 +76,15 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
     def command(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        added = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+        added = commands.add_parser(
+            run.__name__.replace("_", "-"), help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
         added.set_defaults(run=run)
         return added
 
     add_flags(command(build), BuildSettings)
+    add_flags(command(plan), PlanSettings)
+    add_export_arguments(command(export_scores))
     command(verify).add_argument("folder", metavar="DIR", help="The output folder of a build.")
     add_flags(command(score), ScoreSettings)
     add_flags(command(train), TrainSettings)

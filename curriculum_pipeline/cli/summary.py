@@ -1,12 +1,18 @@
-"""What a build says when it ends."""
+"""What a build or a plan says when it ends."""
 
 from collections.abc import Iterator
 
 from curriculum_pipeline.api import Built
-from curriculum_pipeline.schedule.anneal import EASY_FIRST
 from curriculum_pipeline.schedule.layout import BATCH_TOKENS, STEPS
-from curriculum_pipeline.shards.manifest import TRAIN_GLOB, Manifest, Shard
-from curriculum_pipeline.shards.tables import score_column
+from curriculum_pipeline.shards.manifest import TRAIN_GLOB, Count, Outline
+
+LEFT_OUT = {
+    "contaminated": "that repeat the validation set or a benchmark (`match` in the scores names it)",
+    "duplicate": "that are exact copies (--dedupe)",
+    "junk": "that are junk (--drop-junk)",
+    "below_min_score": "that score below --min-score",
+    "below_top": "that are outside the best --top",
+}
 
 
 def summarize(built: Built, seconds: float) -> str:
@@ -16,8 +22,8 @@ def summarize(built: Built, seconds: float) -> str:
     lines = [
         f"{verb} {shards:,} shards, {manifest.tokens:,} tokens, {documents:,} documents ({seconds:.1f} s).",
         f"Scored by {built.model}.",
-        *_mix(manifest),
-        *_notes(built),
+        *notes(manifest),
+        *_inputs(built),
         "",
         f"Train on:     {folder / TRAIN_GLOB}",
         *([f"Validate on:  {folder / manifest.validation.file}"] if manifest.validation else []),
@@ -26,42 +32,59 @@ def summarize(built: Built, seconds: float) -> str:
     return "\n".join(lines)
 
 
-def _mix(manifest: Manifest) -> Iterator[str]:
-    def mean(name: str, shards: list[Shard]) -> float:
-        total = sum((shard.mean_signals[name] or 0) * shard.tokens for shard in shards)
-        return total / sum(shard.tokens for shard in shards)
-
-    rubric, shards = manifest.model.rubric, manifest.shards
-    for name, style in [(score_column(rubric), ".2f"), ("junk", ".1%")][: 1 + rubric.junk]:
-        yield f"Mean {name}: {mean(name, shards[:1]):{style}} in the first shard, {mean(name, shards):{style}} overall."
-
-
-def _notes(built: Built) -> Iterator[str]:
-    manifest = built.manifest
-    settings, corpus, steps = manifest.settings, manifest.corpus, len(manifest.steps)
+def notes(outline: Outline) -> Iterator[str]:
+    settings, corpus, steps = outline.settings, outline.corpus, len(outline.steps)
+    yield f"Schedule: {settings.schedule}, by {outline.signal}."
+    for name, mean in outline.corpus_means.items():
+        first, run = (_mean(name, means) for means in (outline.steps[0].mean_signals, outline.run_means))
+        if mean is not None:
+            whole = _mean(name, outline.corpus_means)
+            yield f"Mean {name}: {first} in the first step, {run} in the run, {whole} in the corpus."
+        if name != "junk" and (share := outline.null_shares[name]) >= 0.001:
+            yield f"{name} is null for {share:.1%} of the tokens, which count as hardest."
     shrunk = [f"--steps shrank to {steps}"] * (not settings.steps and steps != STEPS)
-    if not settings.batch_tokens and manifest.batch_tokens != BATCH_TOKENS:
-        shrunk.append(f"--batch-tokens shrank to {manifest.batch_tokens:,}")
+    if not settings.batch_tokens and outline.batch_tokens != BATCH_TOKENS:
+        shrunk.append(f"--batch-tokens shrank to {outline.batch_tokens:,}")
     if shrunk:
         yield f"The run is small, so the default {' and '.join(shrunk)}."
-    if manifest.steps[0].curriculum_stage != EASY_FIRST:
+    if settings.schedule == "anneal" and steps < 3:
         yield "With fewer than three steps nothing can be put off, so this is a plain shuffle."
-    if manifest.sampled_share < 1:
-        yield f"The budget is far below the corpus, so a seeded {manifest.sampled_share:.1%} of it was read."
-    if (passes := manifest.tokens / corpus["train"].tokens) != 1:
+    if outline.sampled_share < 1:
+        yield f"The budget is far below the corpus, so a seeded {outline.sampled_share:.1%} of it was read."
+    if (passes := outline.tokens / corpus["train"].tokens) != 1:
         yield f"The budget is {passes:.3g} passes over the {corpus['train'].tokens:,} training tokens that were read."
+    if outline.repeats.documents:
+        yield f"Repeats: {_count(outline.repeats)}, {outline.repeats.tokens / outline.tokens:.1%} of the run."
+    if outline.misses.documents:
+        share = outline.misses.tokens / corpus["train"].tokens
+        yield f"Never drawn: {_count(outline.misses)}, {share:.1%} of the training tokens."
+    if corpus["held_out"].documents:
+        yield f"Held out for validation: {_count(corpus['held_out'])}."
+    for side, reason in LEFT_OUT.items():
+        if corpus[side].documents:
+            yield f"Left out {_count(corpus[side])}, {reason}."
+    if empty := corpus["empty"].documents:
+        yield f"Left out {empty:,} null or empty texts."
+
+
+def _inputs(built: Built) -> Iterator[str]:
+    manifest = built.manifest
     if own := [item.path for item in manifest.inputs if item.role == "validation"]:
         more = f" and {len(own) - 1} more" if len(own) > 1 else ""
         yield f"{own[0]}{more} is the validation set (--val), and is not trained on."
-        yield f"Left out {corpus['in_validation'].documents:,} training documents that are also in it."
-    elif manifest.validation:
-        held = manifest.validation
-        yield f"Held out for validation: {held.documents:,} documents, {held.tokens:,} tokens."
-    elif settings.holdout != 0:
+    elif not manifest.validation and manifest.settings.holdout != 0:
         yield "No document fell in the hold-out, so there is no validation file. Raise --holdout to get one."
-    if empty := corpus["empty"].documents:
-        yield f"Left out {empty:,} null or empty texts."
+    if manifest.short_benchmark_items:
+        yield f"{manifest.short_benchmark_items:,} benchmark items have too few words to search for."
     if leading := sum(item.leading_tokens_left_out for item in manifest.inputs):
         yield f"Left out {leading:,} leading tokens, the fragments of documents that start outside the input."
     if others := built.passed_over:
         yield f"Passed over {len(others):,} files in no known format, such as {others[0]}."
+
+
+def _mean(name: str, means: dict[str, float | None]) -> str:
+    return "null" if (mean := means[name]) is None else f"{mean:.1%}" if name == "junk" else f"{mean:,.2f}"
+
+
+def _count(count: Count) -> str:
+    return f"{count.documents:,} documents, {count.tokens:,} tokens"

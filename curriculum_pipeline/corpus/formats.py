@@ -13,6 +13,7 @@ from curriculum_pipeline.storage import atomic, home, key_of
 from curriculum_pipeline.workers import Workers
 
 COPY_VERSION = 1
+SMALLEST_COPIED, LARGEST_UNCOPIED = 32e6, 400e6
 
 
 class Format(Protocol):
@@ -43,7 +44,9 @@ def cut(sources: list[Source], reading: Reading, workers: Workers) -> list[Piece
     to leave to one core, or too large for one worker's memory, is first copied into small row groups.
     """
     pieces = {source: reader(source).pieces(source, reading) for source in sources}
-    limit = min(max(sum(piece.size for found in pieces.values() for piece in found) / 64, 32e6), 400e6)
+    limit = min(
+        max(sum(piece.size for found in pieces.values() for piece in found) / 64, SMALLEST_COPIED), LARGEST_UNCOPIED
+    )
     coarse = [source for source, found in pieces.items() if any(piece.size > limit for piece in found)]
     due = [pieces[source] for source in coarse if not _copy_path(source, reading).exists()]
     list(workers.map(partial(_copy, reading), due, [sum(piece.size for piece in found) for found in due], "splitting"))
@@ -53,9 +56,9 @@ def cut(sources: list[Source], reading: Reading, workers: Workers) -> list[Piece
 
 
 def _copy_path(source: Source, reading: Reading) -> Path:
-    return home() / "copies" / f"{key_of(COPY_VERSION, source.stamp, reading.text_field)}.parquet"
+    return home() / "copies" / f"{key_of(COPY_VERSION, source.stamp, reading.text_field, reading.columns)}.parquet"
 
 
 def _copy(reading: Reading, pieces: list[Piece]) -> None:
     with atomic(_copy_path(pieces[0].source, reading)) as draft:
-        parquet.write(draft, (batch for piece in pieces for batch in read(piece, reading)), reading.text_field)
+        parquet.write(draft, (batch for piece in pieces for batch in read(piece, reading)), reading)

@@ -17,8 +17,12 @@ Columns = Mapping[str, Array]
 class Side(IntEnum):
     train = 0
     held_out = 1
-    in_validation = 2  # A copy of a document in the user's own validation set.
+    contaminated = 2
     empty = 3
+    duplicate = 4
+    junk = 5
+    below_min_score = 6
+    below_top = 7
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,6 @@ class Split:
         sides = np.where(draw(part["text_hash"], self.seed, "holdout") < self.bound, Side.held_out, Side.train)
         if len(known := self.validation):
             for hashes in (part["text_hash"], part["checksum"]):
-                sides[known[np.searchsorted(known[:-1], hashes)] == hashes] = Side.in_validation
+                sides[known[np.searchsorted(known[:-1], hashes)] == hashes] = Side.contaminated
         sides[part["tokens"] == 0] = Side.empty
         return sides

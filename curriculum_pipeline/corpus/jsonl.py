@@ -47,17 +47,19 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
     texts: list[bytes] = []
     ids: list[bytes | None] = []
     offsets: list[int] = []
+    values: list[list[float]] = []
 
     def batch() -> Batch:
         places = None if _compression(path) else np.array(offsets, np.int64)
-        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places)
+        numbers = dict(zip(reading.columns, np.transpose(values), strict=True))
+        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places, numbers=numbers)
 
     for offset, line in _lines(path) if _compression(path) else _lines(path, piece.start, piece.stop):
         if (record := _parse(line, path, offset)) is None:
             continue
         if offsets and offset - offsets[0] > PIECE_BYTES:
             yield batch()
-            texts, ids, offsets = [], [], []
+            texts, ids, offsets, values = [], [], [], []
         text = record.get(reading.text_field, ...)
         if not (text is None or isinstance(text, str)):
             raise UserError(
@@ -68,6 +70,8 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
         texts.append(_encode(text or ""))
         ids.append(None if identifier is None else _encode(str(identifier)))
         offsets.append(offset)
+        if reading.columns:
+            values.append([_number(record, name, path, offset) for name in reading.columns])
     if texts:
         yield batch()
 
@@ -111,6 +115,13 @@ def _parse(line: bytes, path: Path, offset: int) -> dict[str, Any] | None:
     if not isinstance(record, dict):
         raise UserError(f'{_place(path, offset)}: expected one object a line, such as {{"text": "..."}}.')
     return record
+
+
+def _number(record: dict[str, Any], name: str, path: Path, offset: int) -> float:
+    try:
+        return np.nan if record[name] is None else float(record[name])
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"{_place(path, offset)}: has no number or null in `{name}`, which --signal names.") from error
 
 
 def _encode(text: str) -> bytes:

@@ -21,6 +21,9 @@ TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary",
 def pieces(source: Source, reading: Reading) -> list[Piece]:
     with _readable(source):
         file, columns = _open(source, reading.text_field)
+        for name in reading.columns:
+            if name not in (names := file.schema_arrow.names):
+                raise UserError(f"{source.path}: has no column `{name}` for --signal, only {', '.join(names)}.")
         found, start, size, first_row, rows = [], 0, 0, 0, 0
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
@@ -49,24 +52,30 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
         rows = sum(file.metadata.row_group(index).num_rows for index in groups)
         batch_rows = max(1, min(2 * PIECE_BYTES * rows // max(piece.size, 1), 8192))
         row = piece.first_row or 0
-        for batch in file.iter_batches(batch_rows, groups, list(columns), use_threads=False):
+        for batch in file.iter_batches(batch_rows, groups, list({*columns, *reading.columns}), use_threads=False):
             with blame(f"{piece.source.path}, rows from {row}", "the text is not UTF-8", pa.ArrowInvalid):
                 texts = batch[reading.text_field].cast(pa.large_string())
                 texts.validate(full=True)
             ids = [_ids(batch[name]) for name in columns if name != reading.text_field]
-            yield Batch(_ragged(texts.fill_null("") if texts.null_count else texts), *ids)
+            with blame(f"{piece.source.path}, rows from {row}", "--signal needs numbers", pa.ArrowException):
+                numbers = {name: batch[name].cast(pa.float64(), False).to_numpy(False) for name in reading.columns}
+            texts = _ragged(texts.fill_null("") if texts.null_count else texts)
+            yield Batch(texts, next(iter(ids), None), numbers=numbers)
             row += len(batch)
 
 
-def write(path: Path, documents: Iterable[Batch], text_field: str) -> None:
+def write(path: Path, documents: Iterable[Batch], reading: Reading) -> None:
     """A row group for each batch."""
-    id_field = next(name for name in ID_FIELDS if name != text_field)
-    schema = pa.schema({text_field: pa.large_string(), id_field: pa.string()})
+    id_field = next(name for name in ID_FIELDS if name not in (reading.text_field, *reading.columns))
+    schema = pa.schema(
+        {reading.text_field: pa.large_string(), id_field: pa.string()} | dict.fromkeys(reading.columns, pa.float64())
+    )
     with pq.ParquetWriter(path, schema, compression="lz4", use_dictionary=False, write_statistics=False) as writer:
         for batch in documents:
             count, texts = len(batch.texts), batch.texts
             strings = pa.LargeStringArray.from_buffers(count, pa.py_buffer(texts.offsets), pa.py_buffer(texts.values))
-            writer.write_table(pa.table([strings, batch.ids or pa.nulls(count, pa.string())], schema=schema))
+            ids = batch.ids or pa.nulls(count, pa.string())
+            writer.write_table(pa.table([strings, ids, *batch.numbers.values()], schema=schema))
 
 
 def _readable(source: Source) -> AbstractContextManager[None]:

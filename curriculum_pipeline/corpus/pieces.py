@@ -1,6 +1,6 @@
 """What every format's reader takes and gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -16,6 +16,7 @@ ID_FIELDS = ("id", "doc_id")
 class Reading:
     text_field: str
     tokenizer: Tokenizer  # Of .bin files.
+    columns: tuple[str, ...] = ()  # Of numbers, to read beside the text.
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Batch:
     ids: pa.Array | None = None
     byte_offsets: Array | None = None
     tokens: Ragged | None = None
+    numbers: dict[str, Array] = field(default_factory=dict)  # A null is NaN.
 
 
 def even_ranges(length: int, most: int) -> list[tuple[int, int]]:

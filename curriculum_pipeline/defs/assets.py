@@ -107,7 +107,10 @@ def schedule(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) 
             "steps": plan.layout.steps,
             "tokens": plan.layout.tokens,
             "batch tokens": plan.layout.batch_tokens,
-            "corpus": {side: count.model_dump() for side, count in plan.corpus.items()},
+            "corpus": {side: count.model_dump() for side, count in plan.outline.corpus.items()},
+            "stages": {stage.curriculum_stage: stage.tokens for stage in plan.outline.stages},
+            "schedule": build.settings.schedule,
+            "signal": plan.outline.signal,
         },
     )
 

@@ -21,12 +21,7 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
     """The build's manifest, and whether the output already held it."""
     with build.output.locked(), open_instance() as instance:
         runs = _Runs(build, instance)
-        runs.execute("survey")
-        tried: set[str] = set()
-        # Usually once. A sample that falls short of the budget grows by further parts.
-        while unread := [name for name in runs.unread_parts() if name not in tried]:
-            runs.execute_over("read", PARTS, unread)
-            tried.update(unread)
+        runs.score()
         if manifest := build.finished():
             build.output.clear_staging()
             return manifest, True
@@ -34,6 +29,11 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
         runs.execute_over("write", STEPS, step_keys(build, Plan.load(build.staging).layout.steps))
         runs.execute("publish")
         return Manifest.load(build.output.folder), False
+
+
+def materialize_scores(build: Build) -> None:
+    with open_instance() as instance:
+        _Runs(build, instance).score()
 
 
 @contextmanager
@@ -54,10 +54,22 @@ class _Runs(Runs):
         super().__init__(definitions(shared(build)), instance, "build", build.settings)
         self.build = build
 
-    def unread_parts(self) -> list[str]:
+    def score(self) -> None:
+        self.execute("survey")
+        tried: set[str] = set()
+        # Usually once. A sample that falls short of the budget grows by further parts.
+        while unread := [name for name in self._unread_parts() if name not in tried]:
+            self.execute_over("read", PARTS, unread)
+            tried.update(unread)
+
+    def _unread_parts(self) -> list[str]:
         recorded = self.instance.get_materialized_partitions(assets.scores.key)
-        parts = self.build.corpus.select().parts
-        return [part.name for part in parts if not (part.name in recorded and scores.stored(self.build.tools, part))]
+        corpus = self.build.corpus
+        return [
+            part.name
+            for part in corpus.select().parts
+            if not (part.name in recorded and scores.stored(corpus.tools_for(part), part))
+        ]
 
     def execute_over(self, job: str, partitions: dg.DynamicPartitionsDefinition, keys: Collection[str]) -> None:
         name = str(partitions.name)

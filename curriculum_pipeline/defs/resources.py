@@ -21,8 +21,8 @@ def launchpad(model: type[Options], defaults: dict[str, Any]) -> dict[str, dg.Fi
 
 def _field(name: str, schema: dict[str, Any], defaults: dict[str, Any]) -> dg.Field:
     kind = TYPES[schema.get("anyOf", [schema])[0]["type"]]
-    if name.endswith("tokens"):
-        kind = dg.Any  # A number, or text such as 2.5B.
+    if name.endswith("tokens") or name == "top":
+        kind = dg.Any  # A number, or text such as 2.5B or 10%.
     default = defaults.get(name, schema.get("default"))
     given = {"is_required": False} if default is None else {"default_value": default}
     return dg.Field(kind, description=schema["description"], **given)

@@ -11,6 +11,11 @@ from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import Appearances
 
 
+def tally(groups: Array, lengths: Array, count: int) -> Array:
+    """The documents and the tokens in each group."""
+    return np.stack([np.bincount(groups, minlength=count), np.bincount(groups, lengths, count)]).astype(np.int64)
+
+
 @dataclass(frozen=True)
 class Delivery:
     documents: Array  # By step.
@@ -22,7 +27,10 @@ class Delivery:
 
     @classmethod
     def of(cls, lengths: Array, signals: Mapping[str, Array], placed: Appearances, layout: Layout) -> Self:
-        steps, missed = placed.slots // layout.shards_per_step, np.bincount(placed.documents, minlength=len(lengths)) == 0
+        steps, missed = (
+            placed.slots // layout.shards_per_step,
+            np.bincount(placed.documents, minlength=len(lengths)) == 0,
+        )
         first = np.zeros(len(lengths), np.int64)
         np.maximum.at(first, placed.documents, placed.lengths)
 
@@ -31,9 +39,10 @@ class Delivery:
             by_step = [np.bincount(steps, each[placed.documents] * placed.lengths, layout.steps) for each in weighted]
             return np.column_stack([by_step, [(each * lengths).sum() for each in weighted]])
 
+        documents, tokens = tally(steps, placed.lengths, layout.steps)
         return cls(
-            np.bincount(steps, minlength=layout.steps),
-            np.bincount(steps, placed.lengths, layout.steps).astype(np.int64),
+            documents,
+            tokens,
             np.array([len(steps) - np.sum(~missed), placed.lengths.sum() - first.sum()]),
             np.array([missed.sum(), lengths[missed].sum()]),
             {name: sums(values) for name, values in signals.items()},

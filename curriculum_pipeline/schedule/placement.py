@@ -95,7 +95,9 @@ class Schedule:
         if self.settings.strict:
             slots = buckets * shards // LEVELS
         else:
-            slots = _search_rows(self.cumulative, buckets, quantiles) * per_step + (fraction(keys) * per_step).astype(int)
+            slots = _search_rows(self.cumulative, buckets, quantiles) * per_step + (fraction(keys) * per_step).astype(
+                int
+            )
         slots[last], keys[last], lengths[last] = shards - 1, TOP, self.last_length
         return Appearances(documents, slots, keys, lengths)
 

@@ -14,10 +14,10 @@ import numpy as np
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.draws import TOP, mix
 from curriculum_pipeline.ragged import Array
-from curriculum_pipeline.schedule.placement import expected_copies
-from curriculum_pipeline.schedule.strategies import STRATEGIES, anneal, table_for
 from curriculum_pipeline.schedule.buckets import BUCKETS, EASE, JUNK, RANKED_EASE, histogram
 from curriculum_pipeline.schedule.layout import Layout
+from curriculum_pipeline.schedule.placement import expected_copies
+from curriculum_pipeline.schedule.strategies import STRATEGIES, anneal, table_for
 
 FALSE_ALARMS = 1e-5  # The chance that one check fails a correct build.
 PROMISES = {

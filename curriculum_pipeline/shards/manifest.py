@@ -17,6 +17,7 @@ MANIFEST = "manifest.json"
 FORMAT, VERSION = "curriculum-pipeline", 1
 TABLE_METADATA = {"curriculum_format_version": str(VERSION)}
 TRAIN_GLOB, VALIDATION_NAME = "curr_train_*.bin", "curr_val_000000.bin"
+Role = Literal["train", "validation", "benchmark"]
 # Files are deleted by these names, so none may lead out of the folder.
 FileName = Annotated[str, Field(pattern=r"^(curr_(train|val)_\d+\.bin|(scores|order)/\w+-\d+\.parquet)$")]
 
@@ -54,12 +55,21 @@ class Shard(File):
     order: File
 
 
-class Step(BaseModel):
-    step: int
+class Span(BaseModel):
     curriculum_stage: str
     start: int
     tokens: int
     documents: int
+    mean_signals: dict[str, float | None]
+
+
+class Step(Span):
+    step: int
+
+
+class Stage(Span):
+    first_step: int
+    last_step: int
 
 
 class Count(BaseModel):
@@ -71,7 +81,7 @@ class Input(BaseModel):
     path: str
     format: str
     bytes: int
-    role: Literal["train", "validation"]
+    role: Role
     documents_read: int
     digest: str | None  # Of those documents.
     leading_tokens_left_out: int
@@ -91,36 +101,53 @@ class TokenizerUsed(BaseModel):
     dtype: Literal["uint16", "uint32"]
 
 
-class Manifest(BaseModel):
+class Outline(BaseModel):
+    """What a schedule makes of a corpus, before any shard is cut."""
+
+    settings: OrderSettings
+    signal: str
+    batch_tokens: PositiveInt
+    batches: PositiveInt
+    tokens: PositiveInt
+    shards_per_step: PositiveInt
+    sampled_share: float
+    corpus: dict[str, Count]
+    repeats: Count
+    misses: Count
+    corpus_means: dict[str, float | None]
+    run_means: dict[str, float | None]
+    null_shares: dict[str, float]
+    stages: list[Stage]
+    steps: list[Step] = Field(min_length=1)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(len(self.steps), self.batch_tokens, self.shards_per_step, self.tokens)
+
+
+class Header(BaseModel):
     format: str = FORMAT
     format_version: int = VERSION
     key: str  # Of everything in the folder.
     stream_key: str  # Of the shards alone, which do not depend on paths or ids.
-    schedule: Literal["anneal"] = "anneal"
-    settings: OrderSettings
+
+
+class Manifest(Outline, Header):
     text_field: str
-    batch_tokens: PositiveInt
-    batches: PositiveInt
-    tokens: PositiveInt
-    sampled_share: float
-    corpus: dict[str, Count]
     model: ModelUsed
     tokenizer: TokenizerUsed
     inputs: list[Input]
-    steps: list[Step] = Field(min_length=1)
-    shards: list[Shard] = Field(min_length=1)
+    short_benchmark_items: int
+    shards: list[Shard]
     validation: Shard | None
     scores: list[File]
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if [shard.file for shard in self.shards] != [shard_name(number) for number in range(self.layout.shards)]:
+        in_a_row = all(shard.file == shard_name(number) for number, shard in enumerate(self.shards))
+        if not in_a_row or len(self.shards) != self.layout.shards:
             raise ValueError("its shards are not numbered in a row, with as many for each step")
         return self
-
-    @property
-    def layout(self) -> Layout:
-        return Layout(len(self.steps), self.batch_tokens, len(self.shards) // len(self.steps), self.tokens)
 
     @property
     def every_shard(self) -> list[Shard]:

@@ -5,12 +5,40 @@ import pyarrow as pa
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.signals import MEASURES
+from curriculum_pipeline.signals.choice import Term
 
-OWN_COLUMNS = {"doc_id", "source", "row", "byte_offset", "split", "step", "copies", "tokens", "junk", *MEASURES}
+OWN_COLUMNS = {
+    "match",
+    "overlap",
+    "difficulty",
+    "bucket",
+    "doc_id",
+    "source",
+    "row",
+    "byte_offset",
+    "split",
+    "step",
+    "copies",
+    "tokens",
+    "junk",
+    *MEASURES,
+}
 
 
 def score_column(rubric: Rubric) -> str:
     return "score" if rubric.name in OWN_COLUMNS else rubric.name
+
+
+def shown_name(term: Term, rubric: Rubric) -> str:
+    if term.kind == "model":
+        return score_column(rubric)
+    name = term.name.rpartition(":")[2]
+    return f"own_{name}" if term.kind != "measure" and name in {*OWN_COLUMNS, score_column(rubric)} else name
+
+
+def shown_signals(rubric: Rubric, terms: list[Term]) -> dict[str, str]:
+    """What a run's mix is told in: the name that users see, and the column of the working tables."""
+    return {shown_name(term, rubric): term.column for term in terms} | {score_column(rubric): "score", "junk": "junk"}
 
 
 def numbers(table: pa.Table | pa.RecordBatch) -> dict[str, Array]:

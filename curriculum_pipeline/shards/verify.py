@@ -16,9 +16,8 @@ from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule import promises
-from curriculum_pipeline.schedule.buckets import bucket_of
 from curriculum_pipeline.shards.manifest import TRAIN_GLOB, File, Manifest, Shard, sha256
-from curriculum_pipeline.shards.tables import numbers, score_column
+from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.workers import default_workers
 
 
@@ -65,21 +64,18 @@ def damaged_files(folder: Path, manifest: Manifest) -> list[str]:
 
 
 def check_promises(folder: Path, manifest: Manifest) -> list[promises.Verdict]:
-    rubric = manifest.model.rubric
-
     def corpus() -> Iterator[promises.Listed]:
         for number, entry in enumerate(manifest.scores):
             with pq.ParquetFile(folder / entry.file, read_dictionary=["split"]) as file:
-                table = file.read([score_column(rubric), "junk", "tokens", "copies", "split"], use_threads=False)
+                table = file.read(["bucket", "tokens", "copies", "split"], use_threads=False)
             rows = np.flatnonzero(pc.equal(table["split"], Side.train.name).to_numpy())
-            score, junk, tokens, copies = (column[rows] for column in numbers(table).values())
-            yield promises.Listed(number << 32 | rows, bucket_of(score, junk, rubric), tokens + 1, copies)
+            buckets, tokens, copies = (column[rows] for column in numbers(table).values())
+            yield promises.Listed(number << 32 | rows, buckets, tokens + 1, copies)
 
     def run() -> Iterator[promises.Seen]:
         for order in (_order(folder, shard) for shard in manifest.shards):
             identities = order["part"].astype(np.int64) << 32 | order["index"]
-            buckets = bucket_of(order["score"], order["junk"], rubric)
-            yield promises.Seen(identities, buckets, order["tokens"] + 1, order["step"])
+            yield promises.Seen(identities, order["bucket"], order["tokens"] + 1, order["step"], order["difficulty"])
 
     return promises.check(corpus(), run(), manifest.layout, manifest.settings)
 

@@ -14,14 +14,13 @@ from curriculum_pipeline.ragged import Array, copy_runs, offsets_of
 from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import stream_order
 from curriculum_pipeline.shards.manifest import TABLE_METADATA, File, Shard, TokenizerUsed, order_name, sha256
-from curriculum_pipeline.signals import MEASURES
 from curriculum_pipeline.storage import atomic
 
-SIGNALS = ("score", "junk", *MEASURES)
+SIGNALS = ("score", "junk", "flesch_reading_ease", "mtld", "compression_ratio", "code_om")
 # One appearance of a document. `start` is where its tokens are in the grouped file; `length` counts its end of text.
 RECORD = np.dtype(
-    [("key", "<u8"), ("checksum", "<u8"), ("start", "<i8"), ("length", "<i8")]
-    + [(name, "<i4") for name in ("part", "index", "slot")]
+    [("key", "<u8"), ("checksum", "<u8"), ("start", "<i8"), ("length", "<i8"), ("difficulty", "<f8")]
+    + [(name, "<i4") for name in ("part", "index", "slot", "bucket")]
     + [(name, "<f4") for name in SIGNALS]
 )
 
@@ -47,6 +46,7 @@ class Writer:
     layout: Layout
     tokenizer: TokenizerUsed
     score_name: str
+    strict: bool
 
     def __call__(self, cut: Cut) -> Shard:
         ranges = [
@@ -60,7 +60,7 @@ class Writer:
             if stop > start
         ]
         records = np.concatenate(ranges).view(RECORD)
-        order = stream_order(records["slot"], records["key"])
+        order = stream_order(records["slot"], records["key"], records["difficulty"] if self.strict else None)
         places = np.empty(len(records), np.int64)
         places[order] = cut.origin - cut.start + offsets_of(records["length"][order])[:-1]
         size = cut.stop - cut.start
@@ -110,7 +110,7 @@ class Writer:
             "offset": places,
             "tokens": records["length"] - 1,
             "step": pa.array(steps, mask=steps == self.layout.steps),
-        } | {name: pa.array(records[name], from_pandas=True) for name in ("part", "index", "checksum", "score", "junk")}
+        } | {name: records[name] for name in ("part", "index", "checksum", "difficulty", "bucket")}
         name = order_name(cut.file)
         with atomic(self.folder / name) as draft:
             pq.write_table(pa.table(columns, metadata=TABLE_METADATA), draft, use_dictionary=["step", "part"])

@@ -7,7 +7,13 @@ from typing import Literal
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError
 
-EASY_ENDS = {"flesch_reading_ease": "high", "mtld": "low", "compression_ratio": "low", "tokens": "low", "code_om": "low"}
+EASY_ENDS = {
+    "flesch_reading_ease": "high",
+    "mtld": "low",
+    "compression_ratio": "low",
+    "tokens": "low",
+    "code_om": "low",
+}
 TERM = re.compile(r"(?:(\d*\.?\d+)\s*\*\s*)?(.+?)(?::(high|low))?")
 
 

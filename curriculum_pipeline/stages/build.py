@@ -3,20 +3,25 @@
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 
 from curriculum_pipeline.config import BuildSettings
+from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError
-from curriculum_pipeline.ragged import Ragged
-from curriculum_pipeline.schedule.placement import Documents, Schedule
+from curriculum_pipeline.ragged import Array, Ragged
+from curriculum_pipeline.schedule.delivery import Delivery
+from curriculum_pipeline.schedule.rating import bands_of
 from curriculum_pipeline.shards.manifest import (
     File,
     Input,
     Manifest,
     ModelUsed,
+    Outline,
+    Role,
     Shard,
     TokenizerUsed,
     scores_name,
@@ -27,18 +32,20 @@ from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.shards.verify import damaged_files
 from curriculum_pipeline.shards.writer import Writer
 from curriculum_pipeline.signals import measure
-from curriculum_pipeline.stages import documents, scores
+from curriculum_pipeline.stages import documents, leaks, scores
 from curriculum_pipeline.stages.corpus import Corpus, Selection
-from curriculum_pipeline.stages.grouping import Grouping, to_schedule
-from curriculum_pipeline.stages.inventory import Inventory, take_stock
+from curriculum_pipeline.stages.grouping import Grouping
+from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_stock
+from curriculum_pipeline.stages.ordering import Ordering, make_ordering
 from curriculum_pipeline.stages.origins import shown
-from curriculum_pipeline.stages.plan import Plan
+from curriculum_pipeline.stages.plan import Plan, outline_of
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import atomic, key_of
+from curriculum_pipeline.storage import atomic, digest_of, key_of
 from curriculum_pipeline.workers import Workers
 
 # Of the schedule and the shards. Raise it whenever the same scores would give other bytes.
 VERSION = 1
+ROLES: dict[Role, str] = {"train": "corpus", "validation": "validation set", "benchmark": "benchmark"}
 
 
 def _warm(tools: Tools, to_read: bool) -> None:
@@ -48,6 +55,10 @@ def _warm(tools: Tools, to_read: bool) -> None:
     _ = tools.classifier, tools.tokenizer.size, pa.array([0])
     if to_read:
         tools.tokenizer.encode(empty)
+
+
+def _apply(stage: Callable[[Tools, Part], Path], task: tuple[Tools, Part]) -> Path:
+    return stage(*task)
 
 
 class Build:
@@ -90,17 +101,19 @@ class Build:
                 "Replace it with --overwrite, or choose another --out."
             )
 
-    def prepare(self) -> None:
+    def prepare(self, publishing: bool = True) -> None:
         """Find what is wrong with the settings or the paths before anything is written, and start the workers."""
-        _ = self.model, self.tokenizer
-        self.admit()
+        _ = self.model, self.tokenizer, bands_of(self.tools.terms, self.settings)
+        if publishing:
+            self.admit()
         parts = self.corpus.select().parts
-        unread = not all(documents.stored(self.tools, part) for part in parts)
-        if unread or self.settings.overwrite or not self.output.manifest():
+        unread = not all(documents.stored(self.corpus.tools_for(part), part) for part in parts)
+        if unread or (publishing and (self.settings.overwrite or not self.output.manifest())):
             self.workers.warm(partial(_warm, self.tools, unread), [part.size for part in parts])
 
     def each_part(self, stage: Callable[[Tools, Part], Path], parts: list[Part], label: str) -> list[Path]:
-        return list(self.workers.map(partial(stage, self.tools), parts, [part.size for part in parts], label))
+        tasks = [(self.corpus.tools_for(part), part) for part in parts]
+        return list(self.workers.map(partial(_apply, stage), tasks, [part.size for part in parts], label))
 
     # From here on, every part must have been scored.
 
@@ -109,22 +122,27 @@ class Build:
         return self.corpus.select()
 
     @cached_property
-    def inventories(self) -> tuple[Inventory, Inventory]:
-        training = take_stock(self.tools, self.selection.training)
-        return training, take_stock(self.tools, self.selection.validation, len(training.parts))
+    def inventories(self) -> Inventories:
+        corpus, selection = self.corpus, self.selection
+        return Inventories(
+            take_stock(self.tools, selection.training),
+            take_stock(corpus.validation_tools, selection.validation, len(selection.training)),
+            take_stock(corpus.benchmark_tools, selection.benchmarks, len(selection.training + selection.validation)),
+        )
 
     @cached_property
     def stream_key(self) -> str:
-        training, validation = self.inventories
+        training, validation, benchmarks = self.inventories
         return key_of(
-            (documents.VERSION, scores.VERSION, VERSION),
-            (sorted(training.digests.values()), list(validation.digests.values())),
+            (documents.VERSION, scores.VERSION, leaks.VERSION, VERSION),
+            (sorted(training.digests.values()), list(validation.digests.values()), sorted(benchmarks.digests.values())),
+            sorted(digest_of(path) for part in training.parts for path in part.scores[1:]),
             (self.settings.order.model_dump(), self.model.digest, self.tokenizer.digest, self.tokenizer.end_of_text),
         )
 
     @cached_property
     def key(self) -> str:
-        results = [part.scores.stem for inventory in self.inventories for part in inventory.parts]
+        results = [part.scores[0].stem for part in self.inventories.parts]
         return key_of(self.stream_key, results, [item.model_dump() for item in self._inputs()])
 
     @property
@@ -136,28 +154,26 @@ class Build:
         old = self.output.manifest()
         return old if old and old.key == self.key and not damaged_files(self.output.folder, old) else None
 
+    def preview(self) -> Outline:
+        """What `schedule` would make, without touching the output."""
+        with TemporaryDirectory(dir=self.tools.home) as folder:
+            ordering, _ = self._ordering(Path(folder))
+            placed = map(ordering.place, self.inventories.training.parts)
+            return self._outline(ordering, [(part.delivery, part.sides) for part in placed])
+
     def schedule(self) -> Plan:
         """Give every document its step, and have each part write its documents grouped by step."""
         self._admit_fully()
-        training, validation = self.inventories
-        split = self.corpus.split(self.selection)
-
-        def parts() -> Iterator[Documents]:
-            for part in training.parts:
-                columns = part.columns()
-                yield to_schedule(part, columns, split.sides(columns), self.model.rubric)
-
-        if not any(len(part.lengths) for part in parts()):
-            raise UserError(self._why_empty())
-        if self.corpus.validation and not any(part.columns()["tokens"].any() for part in validation.parts):
-            raise UserError(f"{self.corpus.validation[0].path}: the validation set holds no documents.")
-        schedule = Schedule.make(parts, self.settings.order)
         self.output.clear_staging()
-        every = training.parts + validation.parts
-        grouping = Grouping(self.tools, split, schedule, self.staging, len(training.parts))
-        grouped = list(self.workers.map(grouping, every, [part.size for part in every], "ordering"))
-        slots, sides = (np.stack(counts) for counts in zip(*grouped, strict=True))
-        plan = Plan(schedule.layout, self.settings.fade, slots[:, 0], slots[:, 1].sum(axis=0), sides.sum(axis=0))
+        ordering, found = self._ordering(self.staging)
+        training, validation, _ = self.inventories
+        named = found._replace(matches=self.inventories.ids(found.matches))
+        tasks = [(part, named.inside(part.number)) for part in training.parts] + [(p, None) for p in validation.parts]
+        sizes = [part.size for part, _ in tasks]
+        grouped = list(self.workers.map(Grouping(ordering, self.staging), tasks, sizes, "ordering"))
+        slots = np.stack([part.slots for part in grouped])
+        outline = self._outline(ordering, [part.training for part in grouped if part.training])
+        plan = Plan(outline, slots[:, 0], slots[:, 1].sum(axis=0))
         plan.save(self.staging)
         return plan
 
@@ -165,7 +181,9 @@ class Build:
         """The validation file goes with the last step."""
         plan = Plan.load(self.staging)
         cuts = [cut for cut in plan.cuts() if (plan.layout.steps - 1 if cut.step is None else cut.step) in steps]
-        writer = Writer(self.staging, plan.layout, self.tokenizer, score_column(self.model.rubric))
+        writer = Writer(
+            self.staging, plan.layout, self.tokenizer, score_column(self.model.rubric), self.settings.strict
+        )
         sizes = [(cut.stop - cut.start) * self.tools.tokenizer.dtype.itemsize for cut in cuts]
         for shard in self.workers.map(writer, cuts, sizes, "writing"):
             with atomic(self.staging / f"{shard.file}.json") as draft:
@@ -179,21 +197,17 @@ class Build:
             if not (entry := self.staging / f"{cut.file}.json").exists():
                 raise UserError(f"{cut.file} has not been written yet. Materialize every step of `shards` first.")
             shards.append(Shard.model_validate_json(entry.read_bytes()))
-        names = [scores_name(part.number) for part in self.inventories[0].parts]
+        names = [scores_name(part.number) for part in self.inventories.training.parts]
+        benchmarks = [part.documents for part in self.inventories.benchmarks.parts]
         return Manifest(
+            **dict(plan.outline),
             key=self.key,
             stream_key=self.stream_key,
-            settings=self.settings.order,
             text_field=self.settings.text_field,
-            batch_tokens=plan.layout.batch_tokens,
-            batches=plan.layout.batches,
-            tokens=plan.layout.tokens,
-            sampled_share=self.selection.share,
-            corpus=plan.corpus,
             model=self.model,
             tokenizer=self.tokenizer,
             inputs=self._inputs(),
-            steps=plan.steps(),
+            short_benchmark_items=leaks.too_short_items(self.tools, benchmarks),
             shards=shards[: plan.layout.shards],
             validation=next(iter(shards[plan.layout.shards :]), None),
             scores=[File(file=name, sha256=sha256(self.staging / name)) for name in names],
@@ -207,26 +221,37 @@ class Build:
     def _admit_fully(self) -> None:
         self.admit(lambda old: old.stream_key == self.stream_key)
 
+    def _ordering(self, folder: Path) -> tuple[Ordering, leaks.Leaks]:
+        for inventory, sources, role in self._roles():
+            if sources and not any(part.columns()["tokens"].any() for part in inventory.parts):
+                has_fragments = any(source.path in self.corpus.left_out for source in sources)
+                cause = "it has no end-of-text token. Check --input-tokenizer" if has_fragments else "it has no text"
+                more = f" and {len(sources) - 1:,} more" * (len(sources) > 1)
+                raise UserError(f"{sources[0].path}{more}: the {ROLES[role]} is empty: {cause}.")
+        split, found = self.corpus.screen(self.selection)
+        return make_ordering(
+            self.tools, self.inventories.training.parts, split, found, self.settings.order, folder
+        ), found
+
+    def _outline(self, ordering: Ordering, parts: list[tuple[Delivery, Array]]) -> Outline:
+        signal = self.settings.signal or self.tools.terms[0].name
+        return outline_of(ordering.schedule, signal, self.selection.share, parts)
+
+    def _roles(self) -> Iterator[tuple[Inventory, list[Source], Role]]:
+        sources = self.corpus.training, self.corpus.validation, self.corpus.benchmarks
+        return zip(self.inventories, sources, ROLES, strict=True)
+
     def _inputs(self) -> list[Input]:
-        training, validation = self.inventories
         return [
             Input(
                 path=(path := shown(source.path)),
                 format=source.format,
                 bytes=source.size,
-                role="train" if inventory is training else "validation",
+                role=role,
                 documents_read=inventory.counts[path],
                 digest=f"{inventory.digests[path]:016x}" if path in inventory.digests else None,
                 leading_tokens_left_out=self.corpus.left_out.get(source.path, 0),
             )
-            for inventory, sources in ((training, self.corpus.training), (validation, self.corpus.validation))
+            for inventory, sources, role in self._roles()
             for source in sources
         ]
-
-    def _why_empty(self) -> str:
-        place, parts = ", ".join(map(str, self.settings.inputs)), self.inventories[0].parts
-        if any(part.columns()["tokens"].any() for part in parts):
-            return f"{place}: every document is in the validation set. Check --val and --holdout."
-        if self.corpus.left_out:
-            return f"{place}: the corpus is empty: it has no end-of-text token. Check --input-tokenizer."
-        return f"{place}: the corpus is empty: no document has any text."

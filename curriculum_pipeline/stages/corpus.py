@@ -13,9 +13,11 @@ from curriculum_pipeline.corpus.holdout import Side, Split
 from curriculum_pipeline.corpus.parts import Part, pack, sampling_ranks
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.schedule.strategies import STRATEGIES
 from curriculum_pipeline.shards.output import STAGING, Output
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.stages import documents
+from curriculum_pipeline.stages.leaks import Leaks, Search
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.workers import Workers
@@ -28,16 +30,19 @@ MARGIN, FEWEST_PIECES, LARGEST_SHARE = 1.15, 64, 0.6
 class Selection:
     training: list[Part]
     validation: list[Part]
+    benchmarks: list[Part]
     share: float  # Of the training pieces.
 
     @property
     def parts(self) -> list[Part]:
-        return self.training + self.validation
+        return self.training + self.validation + self.benchmarks
 
 
 class Corpus:
     def __init__(self, settings: BuildSettings, tools: Tools, workers: Workers) -> None:
-        self.settings, self.tools = settings, tools
+        self.settings, self.tools, self._workers = settings, tools, workers
+        self.validation_tools = tools.for_text_in(None)
+        self.benchmark_tools = tools.for_text_in(settings.decontaminate_field)
         out = settings.out.resolve()
         written = {out / name for name in Output(out).owned()}
 
@@ -46,10 +51,11 @@ class Corpus:
 
         found, self.passed_over = discover(settings.inputs, ignore)
         given, _ = discover(settings.val, ignore)
+        self.benchmarks, _ = discover(settings.decontaminate, ignore)
         for source in found + given:
             if source.path.resolve() in written:
                 raise UserError(f"{source.path}: is part of the build that --out would replace. Choose another --out.")
-        real = {source.path.resolve() for source in given}
+        real = {source.path.resolve() for source in given + self.benchmarks}
         found = sorted((source for source in found if source.path.resolve() not in real), key=lambda item: item.path)
         self.named_validation = [source for source in found if source.is_validation]
         self.validation, left_out = llmc.join(given + self.named_validation, tools.reading.tokenizer)
@@ -58,15 +64,22 @@ class Corpus:
         )
         self.left_out |= left_out
         if not self.training:
-            raise UserError(f"{self.validation[0].path}: is validation data, and there is no other input to train on.")
+            raise UserError(f"{settings.inputs[0]}: is kept out of training, and there is no other input to train on.")
         if self.validation and settings.holdout:
             raise UserError(f"{self.validation[0].path}: is the validation set, so leave --holdout out.")
         self._pieces = formats.cut(self.training, tools.reading, workers)
-        self._validation_parts = pack(formats.cut(self.validation, tools.reading, workers))
+        self._validation_parts = pack(formats.cut(self.validation, self.validation_tools.reading, workers))
+        self._benchmark_parts = pack(formats.cut(self.benchmarks, self.benchmark_tools.reading, workers))
+        self._selection: Selection | None = None
 
     @property
     def sources(self) -> list[Source]:
-        return self.training + self.validation
+        return self.training + self.validation + self.benchmarks
+
+    def tools_for(self, part: Part) -> Tools:
+        if part in self._benchmark_parts:
+            return self.benchmark_tools
+        return self.validation_tools if part in self._validation_parts else self.tools
 
     def select(self) -> Selection:
         """The parts to read, as far as is known.
@@ -74,29 +87,48 @@ class Corpus:
         A sample's tokens are first estimated from its bytes. If, once read, it falls short of the budget, it grows.
         So call this again after reading the parts, until it names no new ones.
         """
-        budget, pieces = self.settings.tokens, self._pieces
-        estimate = sum(piece.size for piece in pieces) / llmc.BYTES_PER_TOKEN * (1 - (self.settings.holdout or 0))
-        share = max(MARGIN * budget / estimate, FEWEST_PIECES / len(pieces)) if budget and estimate else 1
-        if share > LARGEST_SHARE or not budget:
-            return Selection(pack(pieces), self._validation_parts, 1)
-        ranks = sampling_ranks(pieces, self.settings.seed)
+        if self._selection:
+            return self._selection
+        settings, pieces, others = self.settings, self._pieces, (self._validation_parts, self._benchmark_parts)
+        wanted = (settings.tokens or np.inf) * STRATEGIES[settings.schedule].spare
+        estimate = sum(piece.size for piece in pieces) / llmc.BYTES_PER_TOKEN * (1 - (settings.holdout or 0))
+        share = max(MARGIN * wanted / estimate, FEWEST_PIECES / len(pieces)) if estimate else 1
+        if share > LARGEST_SHARE or settings.removes:
+            self._selection = Selection(pack(pieces), *others, 1)
+            return self._selection
+        ranks = sampling_ranks(pieces, settings.seed)
         parts: list[Part] = []
         taken = 0.0
         while True:
             parts += pack([pieces[index] for index in np.flatnonzero((ranks >= taken) & (ranks < share))])
-            selection, taken = Selection(parts, self._validation_parts, float(np.mean(ranks < share))), share
-            if share >= 1 or not all(documents.stored(self.tools, part) for part in selection.parts):
+            selection, taken = Selection(parts, *others, float(np.mean(ranks < share))), share
+            if not all(documents.stored(self.tools_for(part), part) for part in selection.parts):
                 return selection
-            split = self.split(selection)
-            held = sum((part["tokens"] + 1)[split.sides(part) == Side.train].sum() for part in self._columns(parts))
-            if held >= 1.01 * budget:
+            if share >= 1 or (held := self._training_tokens(selection)) >= 1.01 * wanted:
+                self._selection = selection
                 return selection
-            share *= MARGIN * budget / max(held, budget / 10)
+            share *= MARGIN * wanted / max(held, wanted / 10)
 
-    def split(self, selection: Selection) -> Split:
+    def screen(self, selection: Selection) -> tuple[Split, Leaks]:
+        """The validation set, and the training documents that would leak it or a benchmark."""
+        training, validation, benchmarks = (
+            [documents.make(self.tools_for(part), part) for part in parts]
+            for parts in (selection.training, selection.validation, selection.benchmarks)
+        )
         if self.validation:
-            return Split.excluding(self._columns(selection.validation))
-        return Split.holding_out(self.settings.holdout, self.settings.seed, lambda: self._columns(selection.training))
+            split = Split.excluding(_columns(validation))
+        else:
+            split = Split.holding_out(self.settings.holdout, self.settings.seed, lambda: _columns(training))
+        search = Search(self.tools, split, training, validation, benchmarks)
+        return split, search.leaks(not self.settings.keep_near_copies, self._workers)
 
-    def _columns(self, parts: list[Part]) -> Iterator[dict[str, Array]]:
-        return (numbers(read_table(documents.make(self.tools, part))) for part in parts)
+    def _training_tokens(self, selection: Selection) -> int:
+        split, leaks = self.screen(selection)
+        parts = enumerate(_columns([documents.make(self.tools, part) for part in selection.training]))
+        return sum(
+            (part["tokens"] + 1)[leaks.mark(number, split.sides(part)) == Side.train].sum() for number, part in parts
+        )
+
+
+def _columns(tables: list[Path]) -> Iterator[dict[str, Array]]:
+    return (numbers(read_table(table)) for table in tables)

@@ -12,12 +12,14 @@ import xxhash
 
 from curriculum_pipeline.corpus import formats
 from curriculum_pipeline.corpus.files import Source
+from curriculum_pipeline.corpus.grams import SKETCH_SIZE, grams_of, sketch
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.corpus.pieces import Batch
 from curriculum_pipeline.errors import UserError
-from curriculum_pipeline.ragged import Array, Ragged, offsets_of
+from curriculum_pipeline.ragged import Array, Ragged, offsets_of, runs_of
 from curriculum_pipeline.signals import MEASURES, measure
-from curriculum_pipeline.stages.tables import write_table
+from curriculum_pipeline.signals.words import words_of
+from curriculum_pipeline.stages.tables import read_table, write_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import atomic, key_of
 from curriculum_pipeline.tokenizer import Tokenizer
@@ -35,6 +37,7 @@ class Analysed(NamedTuple):
     table: pa.RecordBatch
     tokens: Ragged
     model_tokens: Ragged
+    words: Ragged
 
 
 def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
@@ -53,7 +56,9 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
                 "tokens": tokens.lengths,
                 "model_tokens": model_tokens.lengths,
             }
-            yield Analysed(pa.record_batch(columns | measure(texts), schema=SCHEMA), tokens, model_tokens)
+            words = words_of(texts)
+            table = pa.record_batch(columns | measure(texts, words), schema=SCHEMA)
+            yield Analysed(table, tokens, model_tokens, words.hashes)
     for source in {piece.source for piece in part.pieces}:
         if Source.at(source.path, source.format).touched != source.touched:
             raise UserError(f"{source.path}: changed while it was being read. Run the command again once it is whole.")
@@ -79,18 +84,21 @@ def make(tools: Tools, part: Part) -> Path:
         with ExitStack() as stack:
             drafts = [stack.enter_context(atomic(_tokens_path(table, tokenizer))) for tokenizer in tokenizers]
             files = [stack.enter_context(draft.open("wb")) for draft in drafts]
-            batches = []
-            for batch, *streams in analyse(tools, part):
+            batches, sketches = [], [np.zeros(0, np.uint32)]
+            for batch, tokens, model_tokens, words in analyse(tools, part):
                 batches.append(batch)
-                for file, stream in zip(files, streams, strict=False):
+                sketches.append(sketch(grams_of(words)).ravel())
+                for file, stream in zip(files, (tokens, model_tokens), strict=False):
                     file.write(stream.values.data)
-        write_table(table, pa.Table.from_batches(batches, SCHEMA))
+        column = pa.FixedSizeListArray.from_arrays(np.concatenate(sketches), SKETCH_SIZE)
+        write_table(table, pa.Table.from_batches(batches, SCHEMA).append_column("sketch", column))
     with atomic(_memo(tools, part)) as draft:
         draft.write_text(digest)
     return table
 
 
-def open_tokens(table: Path, tokenizer: Tokenizer, lengths: Array) -> Ragged:
+def open_tokens(table: Path, tokenizer: Tokenizer, lengths: Array, whole: bool = True) -> Ragged:
+    """`whole` says that all of them will be read."""
     path, offsets = _tokens_path(table, tokenizer), offsets_of(lengths)
     if not path.exists() or path.stat().st_size != offsets[-1] * tokenizer.dtype.itemsize:
         table.unlink(missing_ok=True)
@@ -98,8 +106,18 @@ def open_tokens(table: Path, tokenizer: Tokenizer, lengths: Array) -> Ragged:
     if not offsets[-1]:
         return Ragged(np.zeros(0, tokenizer.dtype), offsets)
     with path.open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
+        mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | whole * getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
     return Ragged(np.frombuffer(mapped, tokenizer.dtype), offsets)
+
+
+def stored_texts(tools: Tools, table: Path, indices: Array | None = None) -> Iterator[tuple[slice, Ragged]]:
+    """All or some of a part's documents, decoded a few megabytes at a time. The slice says which of them."""
+    if indices is None or len(indices):
+        tokenizer, lengths = tools.classifier.tokenizer, read_table(table)["model_tokens"].to_numpy()
+        tokens = open_tokens(table, tokenizer, lengths, whole=indices is None)
+        chosen = np.arange(len(lengths)) if indices is None else indices
+        for rows in runs_of(lengths[chosen], 1 << 19):
+            yield rows, tokenizer.decode(tokens.take(chosen[rows]))
 
 
 def _one_tokenizer(tools: Tools) -> bool:

@@ -1,6 +1,5 @@
 """Each part writes its documents in the order of the stream, so that a shard needs one ranged read from it."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +9,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.corpus.holdout import Side, Split
+from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.draws import draw
-from curriculum_pipeline.ragged import Array, Ragged, copy_runs, offsets_of
-from curriculum_pipeline.schedule.buckets import bucket_of
-from curriculum_pipeline.schedule.placement import Appearances, Documents, Schedule, stream_order
+from curriculum_pipeline.ragged import Array, offsets_of, runs_of
+from curriculum_pipeline.schedule.delivery import Delivery, tally
+from curriculum_pipeline.schedule.placement import Appearances, stream_order
 from curriculum_pipeline.shards.manifest import TABLE_METADATA, scores_name
+from curriculum_pipeline.shards.tables import shown_name
 from curriculum_pipeline.shards.writer import RECORD, SIGNALS, grouped_paths
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.inventory import ScoredPart
+from curriculum_pipeline.stages.leaks import Leaks
+from curriculum_pipeline.stages.ordering import Ordering, Placed
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import atomic
 
@@ -27,78 +28,80 @@ BLOCK_TOKENS = 1 << 18
 
 
 class Grouped(NamedTuple):
-    """Rows of documents and of tokens: for each slot, the last of which is validation, and for each `Side`."""
-
-    slots: Array
-    sides: Array
+    slots: Array  # Documents and tokens in each slot, the last of which is validation.
+    training: tuple[Delivery, Array] | None
 
 
 @dataclass(frozen=True)
 class Grouping:
-    tools: Tools
-    split: Split
-    schedule: Schedule
+    ordering: Ordering
     folder: Path
-    training_parts: int  # Any further parts are the user's own validation set.
 
-    def __call__(self, part: ScoredPart) -> Grouped:
-        columns, validation_slot = part.columns(), self.schedule.layout.shards
-        lengths = columns["tokens"] + 1
-        if part.number < self.training_parts:
-            sides = self.split.sides(columns)
-            training = np.flatnonzero(sides == Side.train)
-            placed = self.schedule.place(to_schedule(part, columns, sides, self.tools.classifier.rubric))
-            placed = placed._replace(documents=training[placed.documents])
-            self._write_scores(part, sides, placed)
-            held = np.flatnonzero(sides == Side.held_out)
-            keys = draw(columns["text_hash"][held], self.schedule.seed, "validation")
-        else:
-            sides, placed = np.zeros(0, np.int64), None
+    @property
+    def tools(self) -> Tools:
+        return self.ordering.tools
+
+    def __call__(self, task: tuple[ScoredPart, Leaks | None]) -> Grouped:
+        """A part of the corpus comes with its leaks, their matches named. One of the user's validation set does not."""
+        (part, leaks), schedule = task, self.ordering.schedule
+        if leaks is None:
+            columns, placed = part.columns(), None
             held = np.flatnonzero(columns["tokens"])
             keys = (part.number << 32 | held).astype(np.uint64)
-        every = Appearances(held, np.full(len(held), validation_slot), keys, lengths[held])
+        else:
+            placed = self.ordering.place(part)
+            self._write_scores(part, placed, leaks)
+            columns, held = placed.columns, np.flatnonzero(placed.columns["side"] == Side.held_out)
+            keys = draw(columns["text_hash"][held], schedule.settings.seed, "validation")
+        unrated = {name: np.zeros(len(columns["tokens"]), np.int16) for name in ("bucket", "difficulty")}
+        every = Appearances(held, np.full(len(held), schedule.layout.shards), keys, columns["tokens"][held] + 1)
         if placed:
-            every = Appearances(*map(np.concatenate, zip(placed, every, strict=True)))
-        self._write_grouped(part, columns, every)
-        return Grouped(
-            _tally(every.slots, every.lengths, validation_slot + 1), _tally(sides, lengths[: len(sides)], len(Side))
-        )
+            every = Appearances(*map(np.concatenate, zip(placed.appearances, every, strict=True)))
+        self._write_grouped(part, unrated | columns, every)
+        slots = tally(every.slots, every.lengths, schedule.layout.shards + 1)
+        return Grouped(slots, (placed.delivery, placed.sides) if placed else None)
 
     def _write_grouped(self, part: ScoredPart, columns: Mapping[str, Array], every: Appearances) -> None:
-        order = stream_order(every.slots, every.keys)
+        schedule = self.ordering.schedule
+        difficulty = np.where(every.slots < schedule.layout.shards, columns["difficulty"][every.documents], 0)
+        order = stream_order(every.slots, every.keys, difficulty if schedule.settings.strict else None)
         rows, slots, keys, lengths = (column[order] for column in every)
         tokens = documents.open_tokens(part.documents, self.tools.tokenizer, columns["tokens"])
-        starts, places = tokens.offsets[rows], offsets_of(lengths - 1)
         records = np.empty(len(rows), RECORD)
         records["part"], records["index"], records["slot"], records["key"] = part.number, rows, slots, keys
-        records["length"], records["start"] = lengths, places[:-1]
-        for name in ("checksum", *SIGNALS):
+        records["length"], records["start"] = lengths, offsets_of(lengths - 1)[:-1]
+        records["difficulty"] = difficulty[order]
+        for name in ("checksum", "bucket", *SIGNALS):
             records[name] = columns[name][rows]
-        for cut in np.flatnonzero(lengths <= columns["tokens"][rows]):
-            kept = tokens.values[starts[cut] : starts[cut] + lengths[cut] - 1]
-            records["checksum"][cut] = Ragged(kept, offsets_of([len(kept)])).hashes()[0]
+        cut = np.flatnonzero(lengths <= columns["tokens"][rows])
+        records["checksum"][cut] = tokens.take(rows[cut], lengths[cut] - 1).hashes()
 
         records_path, tokens_path = grouped_paths(self.folder, part.number)
         with atomic(records_path) as draft:
             draft.write_bytes(records.view(np.uint8).data)
         # Small blocks are still in the CPU's cache when they are written.
-        bounds = np.unique([*np.searchsorted(places, np.arange(0, places[-1], BLOCK_TOKENS)), len(rows)])
         with atomic(tokens_path) as draft, draft.open("wb") as file:
-            for first, last in itertools.pairwise(bounds):
-                block = np.empty(places[last] - places[first], tokens.values.dtype)
-                inside = slice(first, last)
-                copy_runs(block, places[inside] - places[first], tokens.values, starts[inside], lengths[inside] - 1)
-                file.write(block.data)
+            for block in runs_of(lengths, BLOCK_TOKENS):
+                file.write(tokens.take(rows[block], lengths[block] - 1).values.data)
 
-    def _write_scores(self, part: ScoredPart, sides: Array, placed: Appearances) -> None:
-        layout = self.schedule.layout
+    def _write_scores(self, part: ScoredPart, placed: Placed, leaks: Leaks) -> None:
+        layout, rubric = self.ordering.schedule.layout, self.tools.classifier.rubric
+        (rows, slots, _, _), sides = placed.appearances, placed.columns["side"]
         first_steps = np.full(len(sides), layout.steps, np.int32)
-        np.minimum.at(first_steps, placed.documents, (placed.slots // layout.shards_per_step).astype(np.int32))
-        copies = np.bincount(placed.documents, minlength=len(sides)).astype(np.int32)
-        columns = part.origins.describe(part.table(), self.tools.classifier.rubric) | {
-            "split": pa.DictionaryArray.from_arrays(sides.astype(np.int32), [side.name for side in Side]),
+        np.minimum.at(first_steps, rows, (slots // layout.shards_per_step).astype(np.int32))
+        copies = np.bincount(rows, minlength=len(sides)).astype(np.int32)
+        leak = pa.array(np.searchsorted(leaks.documents, np.arange(len(sides))), mask=sides != Side.contaminated)
+        difficulty = placed.columns["difficulty"]
+        own = {shown_name(term, rubric): placed.columns[term.column] for term in self.tools.own_terms}
+        columns = part.origins.describe(part.table(), rubric)
+        columns |= {name: pa.array(values, from_pandas=True) for name, values in own.items()} | {
+            "split": pa.DictionaryArray.from_arrays(sides, [side.name for side in Side]),
+            "match": pa.array(leaks.matches, pa.string()).take(leak),
+            "overlap": pa.array(leaks.overlaps).take(leak),
             "step": pa.array(first_steps, mask=copies == 0),
             "copies": copies,
+            "difficulty": pa.array(difficulty, mask=np.isinf(difficulty)),
+            "bucket": placed.columns["bucket"],
         }
         table = pa.table(columns)
         # Without Arrow's own schema, readers see the two dictionary columns as plain strings.
@@ -110,13 +113,3 @@ class Grouping:
         ):
             writer.write_table(table)
             writer.add_key_value_metadata(TABLE_METADATA)
-
-
-def to_schedule(part: ScoredPart, columns: dict[str, Array], sides: Array, rubric: Rubric) -> Documents:
-    training = sides == Side.train
-    buckets = bucket_of(columns["score"][training], columns["junk"][training], rubric)
-    return Documents(part.identities(columns)[training], buckets, columns["tokens"][training] + 1)
-
-
-def _tally(groups: Array, lengths: Array, count: int) -> Array:
-    return np.stack([np.bincount(groups, minlength=count), np.bincount(groups, lengths, count)]).astype(np.int64)

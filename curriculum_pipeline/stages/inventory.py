@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from curriculum_pipeline.draws import TOP, mix
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.shards.tables import numbers
-from curriculum_pipeline.stages import documents, scores
+from curriculum_pipeline.stages import documents, own_signals, scores
 from curriculum_pipeline.stages.origins import Origins, RowCounter
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
@@ -24,13 +25,13 @@ class ScoredPart:
     number: int
     size: int
     documents: Path
-    scores: Path
+    scores: list[Path]  # The model's, then any signals of the user's own.
     origins: Origins
     salts: Array  # For each piece, its file's.
 
     def table(self) -> pa.Table:
-        table, scored = read_table(self.documents), read_table(self.scores)
-        return pa.table(table.columns + scored.columns, table.column_names + scored.column_names)
+        tables = map(read_table, [self.documents, *self.scores])
+        return pa.table({name: table[name] for table in tables for name in table.column_names})
 
     def columns(self) -> dict[str, Array]:
         return numbers(self.table())
@@ -49,6 +50,24 @@ class Inventory:
     counts: Counter[str]
 
 
+class Inventories(NamedTuple):
+    training: Inventory
+    validation: Inventory
+    benchmarks: Inventory
+
+    @property
+    def parts(self) -> list[ScoredPart]:
+        return [part for inventory in self for part in inventory.parts]
+
+    def ids(self, numbers: Array) -> Array:
+        """Of the documents numbered `part << 32 | index`."""
+        ids, parts = np.empty(len(numbers), object), self.parts
+        for number in np.unique(numbers >> 32):
+            part, inside = parts[number], numbers >> 32 == number
+            ids[inside] = part.origins.ids(part.table()).take(numbers[inside] & 0xFFFFFFFF).to_pylist()
+        return ids
+
+
 def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Inventory:
     counter = RowCounter([piece.source.path for part in parts for piece in part.pieces] or [Path()])
     scored = []
@@ -56,11 +75,12 @@ def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Invent
     counts: Counter[str] = Counter()
     for number, part in enumerate(parts, first_number):
         table = documents.stored(tools, part)
-        if not table or not (path := scores.path_for(tools, table)).exists():
+        if not table or not (path := scores.stored(tools, part)):
             raise UserError(f"The part {part.name} has no scores yet. Materialize `documents` and `scores` first.")
         columns = numbers(read_table(table))
         origins = counter.origins(part, columns["piece"])
-        unsalted = ScoredPart(number, part.size, table, path, origins, np.zeros(len(part.pieces), np.uint64))
+        paths = [path, *own_signals.paths(tools, part, table)]
+        unsalted = ScoredPart(number, part.size, table, paths, origins, np.zeros(len(part.pieces), np.uint64))
         sums = np.zeros(len(part.pieces), np.uint64)
         np.add.at(sums, columns["piece"], unsalted.identities(columns))
         sizes = np.bincount(columns["piece"], minlength=len(sums))

@@ -33,25 +33,31 @@ class Origins:
         within = np.arange(len(pieces)) - offsets_of(np.bincount(pieces))[pieces]
         return np.where(self.first_rows[pieces] < 0, -1, self.first_rows[pieces] + within)
 
-    def describe(self, table: pa.Table, rubric: Rubric) -> dict[str, pa.Array]:
+    def ids(self, table: pa.Table) -> pa.ChunkedArray:
         """A document with no id of its own is named `file:row`, or `file@byte` if its row is unknown."""
         pieces, ids = table["piece"].to_numpy(), table["doc_id"]
-        rows = self.rows(pieces)
-        rows = pa.array(rows, mask=rows < 0)
         if ids.null_count:
-            names = pa.array(self.names).take(pieces)
+            names, rows = pa.array(self.names).take(pieces), self._known_rows(pieces)
             by_row = pc.binary_join_element_wise(names, rows.cast(pa.string()), ":")
             by_byte = pc.binary_join_element_wise(names, table["byte_offset"].cast(pa.string()), "@")
             ids = pc.coalesce(ids, by_row, by_byte)
+        return ids
+
+    def describe(self, table: pa.Table, rubric: Rubric) -> dict[str, pa.Array]:
+        pieces = table["piece"].to_numpy()
         sources = pa.array(self.paths).dictionary_encode().take(pieces)
         signals = {score_column(rubric): "score", "junk": "junk"} | {name: name for name in MEASURES}
         return {
-            "doc_id": ids,
+            "doc_id": self.ids(table),
             "source": sources,
-            "row": rows,
+            "row": self._known_rows(pieces),
             "byte_offset": table["byte_offset"],
             "tokens": table["tokens"],
         } | {name: pa.array(table[column].to_numpy(), from_pandas=True) for name, column in signals.items()}
+
+    def _known_rows(self, pieces: Array) -> pa.Array:
+        rows = self.rows(pieces)
+        return pa.array(rows, mask=rows < 0)
 
 
 class RowCounter:

@@ -11,7 +11,7 @@ from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.signals import MEASURES
-from curriculum_pipeline.stages import documents
+from curriculum_pipeline.stages import documents, own_signals
 from curriculum_pipeline.stages.tables import read_table, write_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import key_of
@@ -37,12 +37,15 @@ def path_for(tools: Tools, table: Path) -> Path:
 
 
 def stored(tools: Tools, part: Part) -> Path | None:
-    table = documents.stored(tools, part)
-    return path if table and (path := path_for(tools, table)).exists() else None
+    if not (table := documents.stored(tools, part)):
+        return None
+    paths = [path_for(tools, table), *own_signals.paths(tools, part, table)]
+    return paths[0] if all(path.exists() for path in paths) else None
 
 
 def make(tools: Tools, part: Part) -> Path:
     table = documents.make(tools, part)
+    own_signals.make(tools, part, table)
     if not (path := path_for(tools, table)).exists():
         columns = numbers(read_table(table))
         tokens = documents.open_tokens(table, tools.classifier.tokenizer, columns["model_tokens"])
@@ -55,6 +58,6 @@ def without_storing(tools: Tools, part: Part) -> pa.Table:
     schema = pa.schema([*documents.SCHEMA, ("score", pa.float32()), ("junk", pa.float32())])
     batches = [
         pa.record_batch([*batch.columns, *predict(tools.classifier, tokens, numbers(batch)).values()], schema=schema)
-        for batch, _, tokens in documents.analyse(tools, part)
+        for batch, _, tokens, _ in documents.analyse(tools, part)
     ]
     return pa.Table.from_batches(batches, schema).combine_chunks()

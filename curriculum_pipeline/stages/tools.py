@@ -8,8 +8,10 @@ from typing import Any
 import xxhash
 
 from curriculum_pipeline.classifier.model import BUNDLED, Classifier
-from curriculum_pipeline.config import ScoreSettings
+from curriculum_pipeline.config import BuildSettings, ScoreSettings
 from curriculum_pipeline.corpus.pieces import Reading
+from curriculum_pipeline.schedule.strategies import STRATEGIES
+from curriculum_pipeline.signals.choice import Term, parse_signal
 from curriculum_pipeline.stages.pinned import Choice, choose
 from curriculum_pipeline.storage import home
 from curriculum_pipeline.tokenizer import Tokenizer
@@ -24,11 +26,11 @@ class Tools:
         self.settings = settings
         self.home = home()
         self._choice = choice
-        self._identity = identity or uuid.uuid4().hex
+        self.identity = identity or uuid.uuid4().hex
         self._tokenizers: dict[tuple[str, str | None], Tokenizer] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _in_worker, (self.settings, self._identity, self.choice)
+        return _in_worker, (self.settings, self.identity, self.choice)
 
     @cached_property
     def choice(self) -> Choice:
@@ -57,7 +59,28 @@ class Tools:
     def reading(self) -> Reading:
         name = self.settings.input_tokenizer
         source = self.tokenizer if self.settings.tokenizer in (None, name) else self._tokenizer(name, None)
-        return Reading(self.settings.text_field, source)
+        columns = tuple(term.name for term in self.own_terms if term.kind == "column")
+        return Reading(self.settings.text_field, source, columns)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        """Of the signal that a build orders by."""
+        if not isinstance(self.settings, BuildSettings):
+            return []
+        rubric = self.classifier.rubric
+        return parse_signal(self.settings.signal or STRATEGIES[self.settings.schedule].signal or rubric.name, rubric)
+
+    @property
+    def own_terms(self) -> list[Term]:
+        return list({term.name: term for term in self.terms if term.kind in ("column", "function")}.values())
+
+    def for_text_in(self, field: str | None) -> "Tools":
+        """The same tools, for files that have none of the corpus's other columns."""
+        if not (field or self.own_terms):
+            return self
+        values = {name: getattr(self.settings, name) for name in ScoreSettings.model_fields}
+        values["text_field"] = field or self.settings.text_field
+        return Tools(ScoreSettings(**values), choice=self.choice)
 
     def _tokenizer(self, name: str, end_of_text: str | None) -> Tokenizer:
         if (name, end_of_text) not in self._tokenizers:
@@ -70,6 +93,6 @@ class Tools:
         return self._tokenizers[name, end_of_text]
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)
 def _in_worker(settings: ScoreSettings, identity: str, choice: Choice) -> Tools:
     return Tools(settings, identity, choice)

@@ -63,7 +63,7 @@ def test_a_broken_promise_fails_its_check_and_publishes_nothing(tmp_path, home, 
         build(corpora.write_jsonl(tmp_path / "a.jsonl", corpora.texts(3000)), tmp_path / "out")
     assert not list((tmp_path / "out").glob("[!.]*"))
     with instance_in(home) as instance:
-        assert checks(instance)["plain_ending"] == "FAILED"
+        assert checks(instance)["ending_mix"] == "FAILED"
 
 
 def test_the_workspace_names_loadable_definitions():

@@ -6,52 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from curriculum_pipeline.config import OrderSettings
-from curriculum_pipeline.draws import mix
-from curriculum_pipeline.schedule import anneal, promises
-from curriculum_pipeline.schedule.buckets import EASE, JUNK, JUNK_LEVELS, histogram
-from curriculum_pipeline.schedule.placement import Documents, Schedule, stream_order
+from curriculum_pipeline.schedule import promises
+from curriculum_pipeline.schedule.buckets import EASE, JUNK
+from curriculum_pipeline.schedule.placement import Documents, Schedule
+from curriculum_pipeline_tests.schedule.simulation import corpus, failures, formula, planned, run, seeds
 
-seeds = st.integers(0, 2**32)
 alphas = st.sampled_from([0, 0.5, 1, 4, 10, 50])
-
-
-def corpus(seed, count=20_000):
-    """Like the web: most text is middling, junk is hard, and lengths have a long tail."""
-    rng = np.random.default_rng(seed)
-    junk = rng.random(count) < rng.uniform(0, 0.3)
-    ease = np.where(junk, rng.normal(2, 1, count), rng.normal(rng.uniform(3, 7), rng.uniform(0.2, 2), count))
-    buckets = np.rint(ease.clip(0, 10) * 10).astype(int) * JUNK_LEVELS + junk * (JUNK_LEVELS - 1)
-    lengths = rng.lognormal(6, rng.uniform(0.3, 1.5), count).astype(int) + 2
-    return Documents(mix(np.arange(count) + seed * count), buckets, lengths)
-
-
-def planned(documents, steps, **options):
-    """Each step's share of the run by bucket, and the corpus's."""
-    tokens = histogram(documents.buckets, documents.lengths)
-    shares = tokens / tokens.sum()
-    return shares[:, None] * anneal.plan(tokens, steps, OrderSettings(**options)), shares
-
-
-def run(documents, **options):
-    chosen = OrderSettings(**options)
-    schedule = Schedule.make(lambda: [documents], chosen)
-    placed = schedule.place(documents)
-    order = stream_order(placed.slots, placed.keys)
-    rows = placed.documents[order]
-    seen = promises.Seen(rows, documents.buckets[rows], placed.lengths[order], placed.slots[order])
-    return seen, schedule.layout, chosen
-
-
-def failures(documents, seen, layout, chosen, copies=None):
-    count = len(documents.lengths)
-    copies = np.bincount(seen.numbers, minlength=count) if copies is None else copies
-    listed = promises.Listed(np.arange(count), documents.buckets, documents.lengths, copies)
-    return {verdict.promise for verdict in promises.check([listed], [seen], layout, chosen) if not verdict.passed}
-
-
-def formula(shares, power):
-    weights = shares * ((EASE + 0.5) / 10.5 * np.where(JUNK == 1, 0.25, 1)) ** power
-    return weights / weights.sum()
 
 
 @given(seeds, st.integers(1, 120), alphas, st.floats(0.01, 0.8))
@@ -157,7 +117,7 @@ class TestEachCheckFailsWhatBreaksItsPromise:
     def reordered(self, seen, rows, by):
         order = np.arange(len(seen.steps))
         order[rows] = rows[np.lexsort(by)]
-        return promises.Seen(seen.numbers[order], seen.buckets[order], seen.lengths[order], seen.steps)
+        return promises.Seen(seen.numbers[order], seen.buckets[order], seen.lengths[order], seen.steps, seen.difficulty)
 
     def test_one_document_in_place_of_another(self, good):
         seen, layout, chosen = good
@@ -166,9 +126,9 @@ class TestEachCheckFailsWhatBreaksItsPromise:
         assert failures(self.documents, seen, layout, chosen) == {"exactly_once"}
 
     def test_a_plain_shuffle(self, good):
-        assert "easy_first" in failures(self.documents, run(self.documents, alpha=0)[0], *good[1:])
+        assert "opening_mix" in failures(self.documents, run(self.documents, alpha=0)[0], *good[1:])
 
-    @pytest.mark.parametrize(("first", "last", "promise"), [(15, 45, "even_repayment"), (45, 50, "plain_ending")])
+    @pytest.mark.parametrize(("first", "last", "promise"), [(15, 45, "middle_mix"), (45, 50, "ending_mix")])
     def test_a_stage_that_ends_on_its_hardest_text(self, good, first, last, promise):
         seen, *rest = good
         rows = np.flatnonzero((seen.steps >= first) & (seen.steps < last))
@@ -179,4 +139,6 @@ class TestEachCheckFailsWhatBreaksItsPromise:
     def test_a_step_that_is_sorted(self, good, trait):
         seen, *rest = good
         rows = np.flatnonzero(seen.steps == 20)
-        assert failures(self.documents, self.reordered(seen, rows, [getattr(seen, trait)[rows]]), *rest) == {"shuffled"}
+        assert failures(self.documents, self.reordered(seen, rows, [getattr(seen, trait)[rows]]), *rest) == {
+            "inner_order"
+        }

@@ -66,7 +66,7 @@ def test_verify_finds_a_changed_token_behind_a_fitting_checksum(out, place, toke
 def test_verify_names_the_shard_that_breaks_a_promise(tmp_path):
     build(corpora.write_jsonl(tmp_path / "a.jsonl", corpora.texts(3000)), tmp_path / "out", alpha=0, steps=5)
     edit_manifest(tmp_path / "out", lambda manifest: manifest["settings"].update(alpha=8))
-    assert "curr_train_000000.bin: breaks the promise `easy_first`" in verify(tmp_path / "out").problems[0]
+    assert "curr_train_000000.bin: breaks the promise `opening_mix`" in verify(tmp_path / "out").problems[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,159 @@
+"""The search for training documents that would leak the validation set or a benchmark, from stored tokens."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from curriculum_pipeline.corpus import contamination
+from curriculum_pipeline.corpus.contamination import Benchmark
+from curriculum_pipeline.corpus.grams import SKETCH_SIZE, Sieve, grams_of
+from curriculum_pipeline.corpus.holdout import Side, Split
+from curriculum_pipeline.ragged import Array, Ragged
+from curriculum_pipeline.shards.tables import numbers
+from curriculum_pipeline.signals.words import words_of
+from curriculum_pipeline.stages import documents
+from curriculum_pipeline.stages.tables import read_table, write_table
+from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage import key_of
+from curriculum_pipeline.workers import Workers
+
+VERSION = 1
+
+
+class Leaks(NamedTuple):
+    """Sorted by document. A document or a match is numbered `part << 32 | index`."""
+
+    documents: Array
+    matches: Array
+    overlaps: Array
+
+    @classmethod
+    def joined(cls, found: Sequence[Sequence[Array]]) -> "Leaks":
+        """Each document keeps its first match."""
+        none = (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+        documents, matches, overlaps = map(np.concatenate, zip(none, *found, strict=True))
+        documents, first = np.unique(documents, return_index=True)
+        return cls(documents, matches[first], overlaps[first])
+
+    def inside(self, part: int) -> "Leaks":
+        """With each document's index in the part."""
+        rows = slice(*np.searchsorted(self.documents, [part << 32, part + 1 << 32]))
+        return Leaks(self.documents[rows] & 0xFFFFFFFF, self.matches[rows], self.overlaps[rows])
+
+    def mark(self, part: int, sides: Array) -> Array:
+        leaked = self.inside(part).documents
+        sides[leaked[sides[leaked] == Side.train]] = Side.contaminated
+        return sides
+
+
+@dataclass(frozen=True)
+class Search:
+    """Parts are numbered through the tables of training, then of the user's validation set, then of benchmarks."""
+
+    tools: Tools
+    split: Split
+    training: list[Path]
+    validation: list[Path]
+    benchmarks: list[Path]
+
+    def leaks(self, near: bool, workers: Workers) -> Leaks:
+        tables = [[table.stem for table in group] for group in (self.training, self.validation, self.benchmarks)]
+        path = self.tools.home / "leaks" / f"{key_of(VERSION, tables, self.split.seed, self.split.bound, near)}.arrow"
+        if not path.exists():
+            found = [*self._exact_copies(), *([self._near_copies()] if near and len(self._held[0]) else [])]
+            if self.benchmarks:
+                search = partial(_contained, self.tools, tuple(self.benchmarks), len(self.training + self.validation))
+                sizes = [int(numbers(read_table(table))["bytes"].sum()) for table in self.training]
+                found += workers.map(search, list(enumerate(self.training)), sizes, "searching")
+            write_table(path, pa.table(Leaks.joined(found)._asdict()))
+        return Leaks(**numbers(read_table(path)))
+
+    def _sides(self) -> Iterator[tuple[int, Path, dict[str, Array], Array]]:
+        for number, table in enumerate(self.training):
+            columns = numbers(read_table(table))
+            yield number, table, columns, self.split.sides(columns)
+
+    @cached_property
+    def _held(self) -> tuple[Array, ...]:
+        """Each distinct validation document's text hash, checksum, tokens and number, in the order of the hashes."""
+        chosen = [(number, columns, sides == Side.held_out) for number, _, columns, sides in self._sides()]
+        for number, table in enumerate(self.validation, len(self.training)):
+            columns = numbers(read_table(table))
+            chosen.append((number, columns, columns["tokens"] > 0))
+        names = ("text_hash", "checksum", "model_tokens")
+        parts = [
+            [*(columns[name][rows] for name in names), number << 32 | np.flatnonzero(rows)]
+            for number, columns, rows in chosen
+        ]
+        hashes, *others = map(np.concatenate, zip(*parts, strict=True))
+        hashes, first = np.unique(hashes, return_index=True)
+        return hashes, *(column[first] for column in others)
+
+    def _exact_copies(self) -> Iterator[Leaks]:
+        hashes, checksums, _, held = self._held
+        by_checksum = checksums.argsort(kind="stable")
+        for number, _, columns, sides in self._sides() if self.validation else ():
+            rows = np.flatnonzero(sides == Side.contaminated)
+            by_text = np.searchsorted(hashes[:-1], columns["text_hash"][rows])
+            by_tokens = by_checksum[
+                np.searchsorted(checksums, columns["checksum"][rows], sorter=by_checksum) % len(held)
+            ]
+            matches = np.where(hashes[by_text] == columns["text_hash"][rows], by_text, by_tokens)
+            yield Leaks(number << 32 | rows, held[matches], np.ones(len(rows)))
+
+    def _held_grams(self) -> Iterator[tuple[Array, Ragged]]:
+        held, tables = self._held[-1], self.training + self.validation
+        for part in np.unique(held >> 32):
+            inside = np.flatnonzero(held >> 32 == part)
+            inside = inside[held[inside].argsort()]
+            for rows, texts in documents.stored_texts(self.tools, tables[part], held[inside] & 0xFFFFFFFF):
+                yield inside[rows], grams_of(words_of(texts).hashes)
+
+    def _near_copies(self) -> Leaks:
+        *_, tokens, held = self._held
+        sieve = Sieve(int(tokens.sum()))
+        for _, grams in self._held_grams():
+            sieve.add(grams.values)
+        suspects, samples, sizes = [], [], []
+        for number, table, _, sides in self._sides():
+            sketches = read_table(table)["sketch"].combine_chunks().values.to_numpy().reshape(-1, SKETCH_SIZE)
+            indices = np.flatnonzero(contamination.suspects(sketches, sieve) & (sides == Side.train))
+            for rows, texts in documents.stored_texts(self.tools, table, indices):
+                grams = grams_of(words_of(texts).hashes)
+                suspects.append(number << 32 | indices[rows])
+                samples.append(contamination.thinned(grams))
+                sizes.append(grams.lengths)
+        if not suspects:
+            return Leaks.joined([])
+        found = contamination.near_copies(Ragged.join(samples), np.concatenate(sizes), self._held_grams(), len(held))
+        return Leaks(np.concatenate(suspects)[found.documents], held[found.others], found.overlaps)
+
+
+def too_short_items(tools: Tools, benchmarks: list[Path]) -> int:
+    return _benchmark(tools, tuple(benchmarks))[0].too_short if benchmarks else 0
+
+
+def _contained(tools: Tools, benchmarks: tuple[Path, ...], first_number: int, part: tuple[int, Path]) -> Leaks:
+    (number, table), (benchmark, items) = part, _benchmark(tools, benchmarks)
+    found = []
+    for rows, texts in documents.stored_texts(tools, table):
+        documents_, others, overlaps = benchmark.search(words_of(texts).hashes)
+        found.append(Leaks(number << 32 | rows.start + documents_, items[others] + (first_number << 32), overlaps))
+    return Leaks.joined(found)
+
+
+@lru_cache(maxsize=1)
+def _benchmark(tools: Tools, tables: tuple[Path, ...]) -> tuple[Benchmark, Array]:
+    """With each item's number."""
+    chunks = [
+        (number << 32 | np.arange(rows.start, rows.stop), words_of(texts).hashes)
+        for number, table in enumerate(tables)
+        for rows, texts in documents.stored_texts(tools, table)
+    ]
+    items, words = zip((np.zeros(0, np.int64), words_of(Ragged.from_texts([])).hashes), *chunks, strict=True)
+    return Benchmark(Ragged.join(words)), np.concatenate(items)
