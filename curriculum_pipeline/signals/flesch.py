@@ -19,7 +19,14 @@ SYLLABLE_BITS = np.uint64(4)
 
 
 def flesch_reading_ease(words: Words) -> Array:
-    count, syllables = words.hashes.lengths, _count(words.hashes.values, words.hashes.offsets, _table())
+    hashes, table, count = words.hashes, _table(), words.hashes.lengths
+    syllables, contractions = (
+        _count(hashes.values, hashes.offsets, table),
+        words.contractions.searchsorted(hashes.offsets),
+    )
+    syllables += _count(words.spelled, contractions, table) - _count(
+        hashes.values[words.contractions], contractions, table
+    )
     with np.errstate(invalid="ignore"):
         ease = 206.835 - 1.015 * count / np.maximum(words.sentences, 1) - 84.6 * syllables / count
     return ease.astype(np.float32)

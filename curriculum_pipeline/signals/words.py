@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from curriculum_pipeline.ragged import Array, Ragged, read_only
-from curriculum_pipeline.signals.characters import TABLES, decode, members, rolling_hash
+from curriculum_pipeline.signals.characters import GOLDEN, TABLES, decode, members, rolling_hash
 
 ONE = np.uint64(1)
 APOSTROPHE = ord("'")
@@ -15,18 +15,20 @@ VOWEL_BITS = np.uint64((1 << 30) - 1)
 
 
 class Words(NamedTuple):
-    hashes: Ragged
+    hashes: Ragged  # Blind to apostrophes, whose form and case vary between copies of a text.
     sentences: Array  # Those of three words or more.
+    contractions: Array  # Places among the hashes.
+    spelled: Array  # Their hashes with the apostrophes, which tell "we're" from "were".
 
 
 def words_of(texts: Ragged) -> Words:
-    hashes, offsets, sentences = _split(read_only(texts.values), read_only(texts.offsets), *_tables())
-    return Words(Ragged(hashes, offsets), sentences)
+    hashes, offsets, sentences, places, marks = _split(read_only(texts.values), read_only(texts.offsets), *_tables())
+    return Words(Ragged(hashes, offsets), sentences, places, hashes[places] ^ (marks & ~VOWEL_BITS))
 
 
 def alphabet(lower: Array, word: Array, space: Array) -> tuple[Array, Array, Array]:
     """The low bits of a word's hash spell out which of its last letters are vowels, with the very last in bit 1."""
-    shifts, codes = rolling_hash(lower, word | members("'"), space)
+    shifts, codes = rolling_hash(lower, word, space)
     vowels = members("aeiouyAEIOUY").astype(np.uint64) << ONE
     return shifts, codes & ~VOWEL_BITS | vowels, space.astype(np.uint8)
 
@@ -51,7 +53,8 @@ def _contracts(text: Array, at: np.uint64, stop: np.uint64) -> bool:
 @numba.njit(cache=True, nogil=True)
 def _split(
     text: Array, offsets: Array, shifts: Array, codes: Array, is_space: Array, attention: Array
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, ...]:
+    places, marks, marked = np.empty(len(text) // 2, np.int64), np.empty(len(text) // 2, np.uint64), 0
     words = np.empty(len(text) // 2 + len(offsets), np.uint64)
     bounds, sentences = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.int64)
     found = np.uint64(0)
@@ -70,11 +73,14 @@ def _split(
                 word = (word << shifts[point]) + codes[point]
                 at += ONE
             words[found] = word
-            if at < stop and (point > 127 or point == APOSTROPHE):
-                if point > 127:
-                    point, at = decode(text, at, stop)
-                elif not _contracts(text, at, stop):
-                    point = np.uint64(0)
+            if at < stop and point == APOSTROPHE:
+                if _contracts(text, at, stop):
+                    if not marked or places[marked - 1] != np.int64(found):
+                        places[marked], marks[marked] = found, 0
+                        marked += 1
+                    marks[marked - 1] += (word + ONE) * GOLDEN
+            elif at < stop and point > 127:
+                point, at = decode(text, at, stop)
                 found += np.uint64(is_space[point] & (word != 0))
                 word = (word << shifts[point]) + codes[point]
             else:
@@ -87,4 +93,4 @@ def _split(
             at += ONE
         found += np.uint64(word != 0)
         bounds[document + 1] = found
-    return words[:found], bounds, sentences
+    return words[:found], bounds, sentences, places[:marked], marks[:marked]

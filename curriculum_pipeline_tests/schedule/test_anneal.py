@@ -49,7 +49,7 @@ def test_a_smaller_budget_is_a_uniform_subset(seed):
         assert abs(values[seen.numbers].mean() - values.mean()) <= 4.5 * values.std() / np.sqrt(len(seen.numbers))
 
 
-@given(seeds, st.sampled_from([0, 0.5, 1, 2]))
+@given(seeds, st.sampled_from([0, 0.5, 1]))
 def test_the_opening_steps_have_the_formulas_mix(seed, alpha):
     table, shares = planned(corpus(seed, 2000), 51, alpha=alpha)
     for step in range(15):

@@ -17,7 +17,24 @@ from scipy.stats import spearmanr
 from curriculum_pipeline.ragged import Ragged
 from curriculum_pipeline.signals import measure
 
-WORDS = ["the", "The", "cat", "idea", "FIRE", "every", "people", "I", "don't", "we'll", "Science", "a", "rhythm"]
+WORDS = [
+    "the",
+    "The",
+    "cat",
+    "idea",
+    "FIRE",
+    "every",
+    "people",
+    "I",
+    "don't",
+    "we'll",
+    "we're",
+    "were",
+    "DON'T",
+    "Science",
+    "a",
+    "rhythm",
+]
 MARKS = [
     " ",
     " ",

@@ -162,7 +162,12 @@ def test_copies_fall_on_one_side_and_not_next_to_each_other(tmp_path):
 
 def test_the_users_validation_set_is_kept_out_of_training(corpus, tmp_path):
     own = [*TEXTS[1400:1600], "Only in validation."]
-    build(corpus, tmp_path / "out", val=corpora.write_bin(tmp_path / "mine.bin", corpora.stream_of(own)))
+    build(
+        corpus,
+        tmp_path / "out",
+        val=corpora.write_bin(tmp_path / "mine.bin", corpora.stream_of(own)),
+        keep_near_copies=True,
+    )
     assert corpora.decoded(tmp_path / "out", "val") == own
     assert sorted(corpora.decoded(tmp_path / "out")) == sorted(set(TEXTS) - set(own))
     assert verify(tmp_path / "out").passed

@@ -15,7 +15,7 @@ from curriculum_pipeline.ragged import Ragged
 from curriculum_pipeline.signals.words import words_of
 from curriculum_pipeline_tests import corpora
 
-LONG = [text for text in corpora.SAMPLE if len(text.split()) > 70]
+LONG = [text for text in corpora.SAMPLE if sum(map(str.isalpha, text.split())) > 70]
 
 
 def one_word_in(spacing, text):
@@ -24,9 +24,9 @@ def one_word_in(spacing, text):
 
 EDITS = {
     "exact": lambda text: text,
-    "case": str.lower,
+    "case": str.upper,
     "spacing": lambda text: "  " + " \n".join(text.split()),
-    "punctuation": lambda text: text.replace(",", "").replace('"', "”"),
+    "punctuation": lambda text: text.replace(",", "").replace("'", "’"),
     "header": lambda text: f"Home | News | Contact us\nReposted on 3 May with permission\n{text}\nShare this page",
     "excerpt": lambda text: text[len(text) // 4 :],
     "words": lambda text: one_word_in(50, text),
