@@ -95,8 +95,10 @@ class Client:
             raise self._stopped
 
     def close(self) -> None:
+        # Set here, so that no request is retried even if a second interrupt cuts the rest short.
+        self._stopped = self._stopped or UserError("Interrupted.")
+
         async def finish() -> None:
-            self._stopped = self._stopped or UserError("Interrupted.")
             for task in self._pending.values():
                 task.cancel()
             await asyncio.gather(*self._pending.values(), return_exceptions=True)

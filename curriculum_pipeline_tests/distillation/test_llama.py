@@ -18,7 +18,8 @@ def test_five_hops(cli, llama):
     texts = [form.format(thing) for form in FORMS for thing in THINGS]
     Path("few.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
     cli(
-        f"distill few.jsonl --out model --rubric ease.yaml --holdout 0 --teacher-documents 5 --labeler-documents 17 --gepa-rounds 1 "
+        f"distill few.jsonl --out model --rubric ease.yaml --holdout 0 "
+        "--teacher-documents 5 --labeler-documents 17 --gepa-rounds 1 "
         f"--teacher smollm2 --teacher-url {llama} --teacher-option in_flight=1 --teacher-option max_tokens=300 "
         f"--labeler smollm2 --labeler-url {llama} --labeler-option in_flight=1"
     )
