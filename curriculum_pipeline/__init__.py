@@ -1,6 +1,6 @@
 """Turn a web corpus into token shards ordered from easy to hard."""
 
-from curriculum_pipeline.api import build, distill, export_labels, import_labels, score, train, verify
+from curriculum_pipeline.api import build, distill, export_labels, filter, import_labels, score, train, verify
 from curriculum_pipeline.errors import UserError
 
-__all__ = ["UserError", "build", "distill", "export_labels", "import_labels", "score", "train", "verify"]
+__all__ = ["UserError", "build", "distill", "export_labels", "filter", "import_labels", "score", "train", "verify"]

@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings, validated
 from curriculum_pipeline.distillation.settings import DistillSettings
+from curriculum_pipeline.filtering.settings import FilterSettings
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.distillation.chain import Distilled
     from curriculum_pipeline.shards.manifest import Manifest
     from curriculum_pipeline.shards.verify import Verification
+    from curriculum_pipeline.stages.filtering import Filtered
     from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
 
@@ -37,7 +39,7 @@ def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
     from curriculum_pipeline.stages.build import Build
     from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress) as workers:
+    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
         stages = Build(chosen, workers)
         stages.prepare()
         from curriculum_pipeline.defs.launch import materialize
@@ -59,8 +61,16 @@ def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
     from curriculum_pipeline.stages.sidecar import write_sidecar
     from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress) as workers:
+    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
         return write_sidecar(chosen, workers)
+
+
+def filter(inputs: Inputs, out: str | Path, *, scores: str | Path, **settings: Any) -> "Filtered":
+    """Copy the documents that `threshold` or `top` keeps, going by the file that `score` wrote."""
+    chosen = validated(FilterSettings, {"inputs": inputs, "out": out, "scores": scores, **settings}, "filter")
+    from curriculum_pipeline.stages.filtering import write_filtered
+
+    return write_filtered(chosen)
 
 
 def train(inputs: Inputs, out: str | Path, **settings: Any) -> "Classifier":

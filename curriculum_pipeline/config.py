@@ -25,11 +25,22 @@ def _parse_size(value: object) -> object:
     return Decimal(match[1].replace(",", "")) * UNITS[match[2]]
 
 
+def _parse_share(value: object) -> object:
+    try:
+        share = float(Decimal(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1))
+    except ArithmeticError:
+        share = 0
+    if not 0 < share <= 1:
+        raise ValueError(f"{value!r} is not a share above 0 and up to 100%, such as 10% or 0.1")
+    return share
+
+
 def listed(value: object) -> object:
     return [value] if isinstance(value, str | Path) else value
 
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
+Share = Annotated[float, BeforeValidator(_parse_share)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]
 
 
@@ -42,7 +53,7 @@ class ReadSettings(Options):
 
     inputs: Paths = Field(
         min_length=1,
-        description="Files, folders or globs of Parquet, JSONL or llm.c .bin. `sample:` is the bundled corpus.",
+        description="Files, folders or globs of Parquet, JSONL, llm.c .bin or .txt. `sample:` is the bundled corpus.",
     )
     text_field: str = Field("text", description="The column or field that holds the text.")
     input_tokenizer: str = Field("gpt2", description="The tokenizer that made any .bin input.")
@@ -59,10 +70,18 @@ class ScoreSettings(ReadSettings):
     model: Path | None = Field(
         None, description="A classifier's file, or `bundled`. By default the last one distilled here, else the bundled."
     )
+    model_label: str | None = Field(
+        None, description="If the model is a fastText .bin or .ftz: the label whose probability is the score."
+    )
     tokenizer: str | None = Field(
         None,
         description="A Hugging Face tokenizer, by name or file. By default, the input tokenizer, which is GPT-2's.",
     )
+
+    @property
+    def model_bytes(self) -> int:
+        """Each worker holds a copy of the model."""
+        return self.model.stat().st_size if self.model and self.model.is_file() else 0
 
 
 class OrderSettings(Options):
@@ -99,9 +118,16 @@ class BuildSettings(OrderSettings, ScoreSettings):
 
 
 class TrainSettings(Options):
-    inputs: Paths = Field(min_length=1, description="JSONL files of labelled documents.")
+    inputs: Paths = Field(min_length=1, description="JSONL or Parquet files of labelled documents.")
     out: Path = Field(description="The model file to write.")
-    rubric: str = Field("learnability", description="What the labels mean: a shipped rubric's name, or a YAML file.")
+    rubric: str | None = Field(
+        None,
+        description="What the labels mean: a shipped rubric's name, or a YAML file. By default, their fields tell.",
+    )
+    char_ngrams: bool = Field(False, description="Give a quality model character 3-to-5-grams as features too.")
+    max_documents: Size | None = Field(
+        None, description="Train on a seeded sample of this many. For a quality model 100,000, or 20,000 with n-grams."
+    )
     text_field: str = Field("text", description="The field that holds the text.")
     seed: int = Field(42, ge=0, lt=2**31, description="Seeds the split and the training.")
 

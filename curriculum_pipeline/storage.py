@@ -29,6 +29,16 @@ def digest_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+def remembered_digest(path: Path) -> str:
+    """`digest_of`, which is read again only when the file may have changed."""
+    status = path.stat()
+    memo = home() / "hashes" / key_of(ascii(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if not memo.exists():
+        with atomic(memo) as draft:
+            draft.write_text(digest_of(path))
+    return memo.read_text()
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path`, which takes its place only if the block succeeds."""

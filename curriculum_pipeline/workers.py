@@ -26,13 +26,13 @@ WORKER_MEMORY = 1_500_000_000
 WORTH_PROCESSES = 40_000_000  # Less text is done sooner than they start.
 
 
-def default_workers() -> int:
+def default_workers(extra_memory: int = 0) -> int:
     """As many as the cores and the free memory allow, within a container's limits too."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = psutil.virtual_memory().available
     if quota := _control_group("cpu.max"):
         cores = min(cores, -(-quota[0] // quota[1]))
-    return max(1, min(cores, min([memory, *_control_group("memory.max")]) // WORKER_MEMORY))
+    return max(1, min(cores, min([memory, *_control_group("memory.max")]) // (WORKER_MEMORY + extra_memory)))
 
 
 def _control_group(name: str) -> list[int]:
@@ -64,8 +64,9 @@ def collect_rarely() -> None:
 class Workers:
     """Processes start when a stage first has work for several, and then serve every later stage."""
 
-    def __init__(self, count: int | None = None, progress: bool = False) -> None:
-        self.count = count or default_workers()
+    def __init__(self, count: int | None = None, progress: bool = False, extra_memory: int = 0) -> None:
+        """`extra_memory` is what each process needs beyond the usual, in bytes."""
+        self.count = count or default_workers(extra_memory)
         self.progress = progress
         self._pool: ProcessPoolExecutor | None = None
 

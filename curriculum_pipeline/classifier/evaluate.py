@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
+from curriculum_pipeline.classifier.grading import label_of
 from curriculum_pipeline.classifier.labels import Labels
+from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.ragged import Array
 
 JUNK_THRESHOLD = 0.5
@@ -51,13 +53,45 @@ def breakdown(labels: Labels, scores: Array, junk: Array | None) -> dict[str, An
     return agreement(labels, scores, junk) | {"sources": sources}
 
 
+def class_agreement(truth: Array, scores: Array, rubric: Rubric) -> dict[str, Any]:
+    """F1 for each label present, their mean, and F1 for the upper half of the scale: 3 or more, out of 5."""
+    truth, predicted = label_of(truth).astype(int), label_of(scores).astype(int)
+    present, counts = np.unique(truth, return_counts=True)
+    each = f1_score(truth, predicted, labels=present, average=None, zero_division=0)
+    high = (rubric.low + rubric.high + 1) // 2
+    return {
+        "macro_f1": float(each.mean()),
+        "classes": {
+            str(label): {"documents": int(count), "f1": float(f1)}
+            for label, count, f1 in zip(present, counts, each, strict=True)
+        },
+        "high_label": high,
+        "high_f1": float(f1_score(truth >= high, predicted >= high)) if present[-1] >= high else None,
+    }
+
+
+def class_table(figures: dict[str, Any]) -> str:
+    """A `class_agreement`, for the terminal."""
+    lines = [
+        f"  macro-F1: {figures['macro_f1']:.3f}, over the {len(figures['classes'])} labels present",
+        f"  F1 at label {figures['high_label']} or more: {_cell(figures['high_f1'])}",
+    ]
+    for label, found in figures["classes"].items():
+        lines.append(f"  F1 of label {label}: {found['f1']:.3f} ({found['documents']:,} documents)")
+    return "\n".join(lines)
+
+
+def _cell(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"
+
+
 def table(figures: dict[str, Any]) -> str:
     """A `breakdown`, for the terminal."""
     groups = [("all", figures), *figures["sources"].items()]
     width = max(len(name) for name, _ in groups)
-    lines = [("", ["documents", *FIGURES.values()])] + [
-        (name, [f"{group['documents']:,}", *("-" if group[key] is None else f"{group[key]:.3f}" for key in FIGURES)])
-        for name, group in groups
+    keys = [key for key in FIGURES if not ("classes" in figures and key.startswith("junk"))]
+    lines = [("", ["documents", *(FIGURES[key] for key in keys)])] + [
+        (name, [f"{group['documents']:,}", *(_cell(group[key]) for key in keys)]) for name, group in groups
     ]
     return "\n".join(f"  {name:{width}}" + "".join(f"{cell:>12}" for cell in cells) for name, cells in lines)
 
@@ -69,6 +103,8 @@ def describe(card: dict[str, Any]) -> str:
     lines = [f"Trained on {data['documents']:,} documents{junk}.", *card["notes"]]
     if "held_out" in card:
         lines += ["Agreement with the labels of documents that were kept back:", table(card["held_out"])]
+        if "classes" in card["held_out"]:
+            lines.append(class_table(card["held_out"]))
     if card.get("refitted"):
         lines.append("The model was then fitted again on all documents, those included.")
     return "\n".join(lines)

@@ -7,6 +7,7 @@ import fasttext
 import numpy as np
 
 from curriculum_pipeline.classifier import pretrained
+from curriculum_pipeline.classifier.fasttext_file import PREFIX
 from curriculum_pipeline.ragged import Array, Ragged
 
 DIMENSIONS = 32
@@ -16,7 +17,6 @@ LEARNING_RATE = 0.5
 MIN_EPOCHS, MAX_EPOCHS, UPDATES = 2, 12, 300_000
 # The logit of a class that no training document has.
 ABSENT = -30.0
-PREFIX = "__label__"
 
 
 def epochs_for(documents: int) -> int:

@@ -37,20 +37,8 @@ class Head(NamedTuple):
     @classmethod
     def fit(cls, features: Array, emphasis: Array, scores: Array, junk: Array | None, rng: np.random.Generator) -> Self:
         """`emphasis` is how much each feature counts in the distance between two documents."""
-        known = np.where(np.isnan(features).all(0), 0, features)
-        low, typical, high = np.nanpercentile(known, [0.5, 50, 99.5], axis=0)
-        spread = np.nanstd(np.clip(known, low, high), axis=0)
-        factor = np.divide(emphasis, spread, np.zeros_like(spread), where=spread > 1e-6)
-        ranges = np.array([low, high, typical, factor / np.sqrt(REACH * (emphasis**2).sum())], np.float32)
-
-        points = _scaled(features, ranges)
-        chosen = rng.permutation(len(points))[:CENTRES]
-        centres = points[chosen]
-        similarities = _weigh(points, read_only(centres), np.eye(len(centres), dtype=np.float32)).T.astype(np.float64)
-        strengths, axes = np.linalg.eigh(similarities[chosen])
-        # In this basis a plain penalty is the kernel's norm. The floor bounds the weights, for float32's sake.
-        basis = axes / np.sqrt(strengths.clip(1e-4))
-        design = np.column_stack([similarities @ basis, np.full(len(features), CONSTANT)])
+        ranges, centres, basis, columns = kernel_basis(features, emphasis, rng)
+        design = np.column_stack([columns, np.full(len(features), CONSTANT)])
 
         fitted = np.zeros((2, design.shape[1]))
         identity = np.eye(design.shape[1])
@@ -61,6 +49,24 @@ class Head(NamedTuple):
             fitted[1] -= np.linalg.solve(curvature, design.T @ (chance - junk) + JUNK_PENALTY * fitted[1])
         weights = np.column_stack([fitted[:, :-1] @ basis.T, CONSTANT * fitted[:, -1]])
         return cls(ranges, centres, weights.astype(np.float32))
+
+
+def kernel_basis(features: Array, emphasis: Array, rng: np.random.Generator) -> tuple[Array, Array, Array, Array]:
+    """A head's ranges and centres, the map from a regression's weights to the head's, and that regression's columns."""
+    known = np.where(np.isnan(features).all(0), 0, features)
+    low, typical, high = np.nanpercentile(known, [0.5, 50, 99.5], axis=0)
+    spread = np.nanstd(np.clip(known, low, high), axis=0)
+    factor = np.divide(emphasis, spread, np.zeros_like(spread), where=spread > 1e-6)
+    ranges = np.array([low, high, typical, factor / np.sqrt(REACH * (emphasis**2).sum())], np.float32)
+
+    points = _scaled(features, ranges)
+    chosen = rng.permutation(len(points))[:CENTRES]
+    centres = points[chosen]
+    similarities = _weigh(points, read_only(centres), np.eye(len(centres), dtype=np.float32)).T.astype(np.float64)
+    strengths, axes = np.linalg.eigh(similarities[chosen])
+    # In this basis a plain penalty is the kernel's norm. The floor bounds the weights, for float32's sake.
+    basis = axes / np.sqrt(strengths.clip(1e-4))
+    return ranges, centres, basis, similarities @ basis
 
 
 def _scaled(features: Array, ranges: Array) -> Array:

@@ -1,6 +1,6 @@
-"""Labelled documents, and the JSON lines that they come in."""
+"""Labelled documents, and the fields that they come in."""
 
-import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from curriculum_pipeline.classifier.label_files import EDUCATIONAL, PUBLISHED, number_in, records
 from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.corpus.jsonl import read_records
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
 
@@ -45,22 +45,25 @@ class Labels:
         return None
 
 
-def read_labels(paths: Sequence[Path], rubric: Rubric, text_field: str = "text") -> Labels:
-    texts, scores, junk, sources = [], [], [], []
-    unflagged = None
-    for path in paths:
-        for number, record in read_records(path):
-            place = f"{path}, line {number}"
-            texts.append(_text(record, text_field, place))
-            scores.append(_score(record, rubric, place))
-            sources.append(None if record.get("source") is None else _well_formed(str(record["source"])))
-            if rubric.junk and record.get("junk") is not None:
-                junk.append(_flag(record["junk"], place))
-            else:
-                unflagged = unflagged or place
-    if junk and unflagged:
+def read_labels(
+    paths: Sequence[Path], rubric: Rubric, text_field: str = "text", most: int | None = None, seed: int = 42
+) -> Labels:
+    """Of more than `most` documents, a seeded uniform sample is kept, and only it is ever in memory."""
+    rows: list[tuple[Any, ...]] = []
+    rng, flagged, unflagged = random.Random(seed), False, None
+    for seen, (place, record) in enumerate(records(paths)):
+        text, score = _text(record, text_field, place), _score(record, rubric, place)
+        flag = _flag(record["junk"], place) if rubric.junk and record.get("junk") is not None else None
+        flagged, unflagged = flagged or flag is not None, unflagged or (place if flag is None else None)
+        row = (text, score, flag, None if record.get("source") is None else _well_formed(str(record["source"])))
+        if most is None or seen < most:
+            rows.append(row)
+        elif (slot := rng.randrange(seen + 1)) < most:
+            rows[slot] = row
+    if flagged and unflagged:
         raise UserError(f"{unflagged}: has no `junk`, though other lines do. Give it on every line or on none.")
-    labels = Labels(texts, np.array(scores), np.array(junk) if junk else None, sources if any(sources) else None)
+    texts, scores, junk, sources = ([row[column] for row in rows] for column in range(4))
+    labels = Labels(texts, np.array(scores), np.array(junk) if flagged else None, sources if any(sources) else None)
     if problem := labels.shortfall():
         raise UserError(f"{', '.join(map(str, paths))}: {problem}")
     return labels
@@ -80,13 +83,12 @@ def _well_formed(text: str) -> str:
 
 
 def _score(record: dict[str, Any], rubric: Rubric, place: str) -> float:
-    field = rubric.name if rubric.name in record else "label"
-    if field not in record:
-        raise UserError(f"{place}: has no score. Put it in `{rubric.name}` or `label`.")
-    try:
-        score = float(str(record[field]).removeprefix("__label__"))
-    except ValueError:
-        score = math.nan
+    fields = [rubric.name, "label", *(PUBLISHED if rubric.name == EDUCATIONAL else ())]
+    if not (field := next((name for name in fields if name in record), None)):
+        raise UserError(f"{place}: has no score, only {list(record)}. Put it in `label`, or name its field's --rubric.")
+    score = number_in(record[field])
+    if field == PUBLISHED[0] and rubric.low - 1 < score < rubric.high + 1:
+        score = min(max(score, rubric.low), rubric.high)
     if not rubric.low <= score <= rubric.high:
         raise UserError(
             f"{place}: `{field}` is {record[field]!r:.40}, not a number from {rubric.low} to {rubric.high}."

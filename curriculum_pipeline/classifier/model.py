@@ -12,7 +12,9 @@ import xxhash
 import zstandard
 from safetensors import SafetensorError, safe_open
 
+from curriculum_pipeline.classifier.bags import BUCKETS
 from curriculum_pipeline.classifier.exponential import sigmoid
+from curriculum_pipeline.classifier.grading import TOPICS, Grading
 from curriculum_pipeline.classifier.head import Head
 from curriculum_pipeline.classifier.pooling import WIDTH, aligned, excerpt, words_of
 from curriculum_pipeline.classifier.rows import OPINIONS, opinions
@@ -38,24 +40,34 @@ class Classifier:
     rows: Array
     traits: Array
     head: Head
+    grading: Grading | None = None  # Of a quality model, whose rows and head have their own meaning.
 
     def __post_init__(self) -> None:
         """The kernels check no bounds, so every shape is checked here."""
-        tokens, centres, features = len(self.traits), len(self.head.centres), OPINIONS + STATISTICS
-        shapes = {
+        tokens, centres, features = len(self.traits), len(self.head.centres), STATISTICS
+        features += TOPICS if self.grading else OPINIONS
+        shapes: dict[str, tuple[int, ...]] = {
             "rows": (tokens + 1, WIDTH),
             "traits": (tokens, WIDTH),
             "ranges": (4, features),
             "centres": (centres, features),
             "weights": (2, centres + 1),
         }
+        if self.grading:
+            knots, ngrams = self.grading
+            shapes |= {"knots": (2, max(knots.shape[-1], 2)), "ngrams": (BUCKETS if ngrams.size else 0,)}
         for name, tensor in self._tensors().items():
             dtype = np.dtype(np.uint8 if name == "traits" else np.float32)
             if tensor.shape != shapes[name] or tensor.dtype != dtype:
                 raise ValueError(f"`{name}` is {tensor.dtype} {tensor.shape}, not {dtype} {shapes[name]}")
             # Training stays far inside this bound, and NaN fails it.
-            if not -1e9 < float(tensor.min()) <= float(tensor.max()) < 1e9:
+            if not -1e9 < float(tensor.min(initial=0)) <= float(tensor.max(initial=0)) < 1e9:
                 raise ValueError(f"`{name}` holds values out of range")
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether a score, rounded, is a predicted class."""
+        return self.grading is not None
 
     def predict(self, tokens: Ragged, signals: Mapping[str, Array]) -> tuple[Array, Array | None]:
         """Each document's score on the rubric's scale, and its probability of being junk if the rubric has junk.
@@ -67,6 +79,8 @@ class Classifier:
         excerpts = excerpt(tokens)
         words = words_of(excerpts, tokens)
         surface = statistics(self.traits, excerpts, words, tokens.lengths, signals)
+        if self.grading:
+            return self.grading.score(self.rows, self.head, self.tokenizer, tokens, surface), None
         score, junk = self.head.apply(np.hstack([opinions(self.rows, words), surface]))
         return score.clip(self.rubric.low, self.rubric.high), sigmoid(junk) if self.rubric.junk else None
 
@@ -86,7 +100,7 @@ class Classifier:
         faults = (SafetensorError, zstandard.ZstdError, ValueError, LookupError, TypeError, AttributeError)
         with (
             blame(path, "cannot read the model", OSError),
-            blame(path, "damaged, or not a model made by `curriculum train`", *faults),
+            blame(path, "damaged, or not a model of `curriculum train` or fastText", *faults),
             safe_open(path, "np") as stored,
         ):
             if FORMAT not in (stored.metadata() or {}):
@@ -96,7 +110,7 @@ class Classifier:
                 remedy = "Upgrade curriculum-pipeline" if header["version"] > VERSION else "Train the model again"
                 raise UserError(f"{path}: has model format {header['version']}, and this is {VERSION}. {remedy}.")
             about = header["about"]
-            tensors = {name: stored.get_tensor(name) for name in ("tokenizer", "rows", "traits", *Head._fields)}
+            tensors = {name: stored.get_tensor(name) for name in stored.offset_keys()}
             if header["checksum"] != _checksum(about, tensors):
                 raise ValueError("its checksum does not match")
             return cls(
@@ -106,10 +120,13 @@ class Classifier:
                 aligned(tensors["rows"]),
                 tensors["traits"],
                 Head(*(tensors[name] for name in Head._fields)),
+                Grading(*(tensors[name] for name in Grading._fields)) if "knots" in tensors else None,
             )
 
     def _tensors(self) -> dict[str, Array]:
-        return {"rows": self.rows, "traits": self.traits, **self.head._asdict()}
+        return {"rows": self.rows, "traits": self.traits, **self.head._asdict()} | (
+            self.grading._asdict() if self.grading else {}
+        )
 
 
 def _checksum(about: dict[str, Any], tensors: dict[str, Array]) -> str:

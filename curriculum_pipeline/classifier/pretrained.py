@@ -1,4 +1,4 @@
-"""What training starts from: GPT-2's tokenizer and a small copy of its embeddings, both inside the package."""
+"""What training starts from: GPT-2's tokenizer, a small copy of its embeddings, and topic vectors, all in the package."""
 
 from functools import cache
 from pathlib import Path
@@ -9,6 +9,7 @@ from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.tokenizer import Tokenizer
 
 PRETRAINED = Path(__file__).with_name("gpt2.npz")
+TOPICS = Path(__file__).with_name("topics.npz")
 # Stored integers per standard deviation.
 STEPS = 2
 
@@ -24,3 +25,10 @@ def vectors() -> Array:
     """One row per token, with values of unit variance and the strongest components first."""
     with np.load(PRETRAINED) as stored:
         return stored["vectors"].astype(np.float32) / STEPS
+
+
+@cache
+def topics() -> Array:
+    """One row per token, with the strongest topics first."""
+    with np.load(TOPICS) as stored:
+        return (stored["vectors"] * stored["steps"].astype(np.float32))[stored["words"]]

@@ -10,6 +10,7 @@ from curriculum_pipeline.config import read_yaml, validated
 from curriculum_pipeline.errors import UserError
 
 SHIPPED = Path(str(files(__package__) / "rubrics"))
+MOST_GRADES = 6
 
 
 class Rubric(BaseModel):
@@ -27,6 +28,11 @@ class Rubric(BaseModel):
         if self.low >= self.high:
             raise ValueError("`high` must be above `low`")
         return self
+
+    @property
+    def graded(self) -> bool:
+        """Whether the scale is a few classes and nothing else, like FineWeb-Edu's."""
+        return not self.junk and self.high - self.low < MOST_GRADES
 
     @classmethod
     def load(cls, name: str = "learnability") -> Self:

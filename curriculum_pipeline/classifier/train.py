@@ -3,7 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -13,12 +13,14 @@ import xxhash
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from curriculum_pipeline.classifier import pretrained
-from curriculum_pipeline.classifier.evaluate import breakdown
+from curriculum_pipeline.classifier.bags import openings
+from curriculum_pipeline.classifier.evaluate import breakdown, class_agreement
 from curriculum_pipeline.classifier.folding import DIMENSIONS, LEARNING_RATE, FastText, epochs_for
 from curriculum_pipeline.classifier.head import Head
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, Words, excerpt, words_of
+from curriculum_pipeline.classifier.quality import fit_quality
 from curriculum_pipeline.classifier.ridge import PENALTY, ridge_weights
 from curriculum_pipeline.classifier.rows import (
     JUNK_LOG_ODDS,
@@ -54,15 +56,33 @@ class Recipe(NamedTuple):
 USUAL = Recipe()
 
 
-def train(labels: Labels, rubric: Rubric, seed: int = 42) -> Classifier:
+def train(labels: Labels, rubric: Rubric, seed: int = 42, ngrams: bool = False) -> Classifier:
     """Measure a model on a fifth of the labels that it has not seen, then fit the final one on all of them."""
     _check(labels, rubric)
+    fit_to = partial(fit_graded, ngrams=ngrams) if rubric.graded else _fit
     held = folds(labels.texts, FOLDS, seed) == 0
-    trial = _fit(labels.take(np.flatnonzero(~held)), rubric, seed)
+    trial = fit_to(labels.take(np.flatnonzero(~held)), rubric, seed)
     unseen = labels.take(np.flatnonzero(held))
-    figures = breakdown(unseen, *predict_texts(trial, unseen.texts))
-    model = _fit(labels, rubric, seed)
+    scores, junk = predict_texts(trial, unseen.texts)
+    figures = breakdown(unseen, scores, junk) | (
+        class_agreement(unseen.scores, scores, rubric) if rubric.graded else {}
+    )
+    model = fit_to(labels, rubric, seed)
     return dataclasses.replace(model, card=model.card | {"held_out": figures, "refitted": True})
+
+
+def fit_graded(labels: Labels, rubric: Rubric, seed: int = 42, ngrams: bool = False) -> Classifier:
+    """Train a quality model on all of `labels`, with character n-grams too if asked."""
+    chunks, surface = [], []
+    for texts in _chunks(labels.texts):
+        tokens = pretrained.tokenizer().encode(texts)
+        chunks.append(openings(tokens))
+        surface.append(_look(texts, tokens)[1])
+    fold_of = folds(labels.texts, FOLDS, seed + 1)
+    with threadpool_limits(1):
+        rows, head, grading = fit_quality(chunks, np.vstack(surface), labels.scores, fold_of, rubric, seed, ngrams)
+    card = {"data": _data(labels, None), "settings": {"seed": seed, "char_ngrams": ngrams}, "notes": []}
+    return Classifier(rubric, pretrained.tokenizer(), card, rows, _traits(), head, grading)
 
 
 def fit(labels: Labels, rubric: Rubric, seed: int = 42, recipe: Recipe = USUAL) -> Classifier:
@@ -135,13 +155,15 @@ def _fit(labels: Labels, rubric: Rubric, seed: int, recipe: Recipe = USUAL) -> C
 
 def _read(texts: Sequence[str]) -> tuple[Words, Array]:
     """All that training keeps of each text: its distinct tokens and its statistics."""
-    pieces, surface = [], []
-    for chunk in _chunks(texts):
-        tokens = pretrained.tokenizer().encode(chunk)
-        excerpts = excerpt(tokens)
-        pieces.append(words_of(excerpts, tokens))
-        surface.append(statistics(_traits(), excerpts, pieces[-1], tokens.lengths, measure(chunk)))
+    looks = (_look(chunk, pretrained.tokenizer().encode(chunk)) for chunk in _chunks(texts))
+    pieces, surface = zip(*looks, strict=True)
     return Words(*map(_join, zip(*pieces, strict=True))), np.vstack(surface)
+
+
+def _look(texts: Ragged, tokens: Ragged) -> tuple[Words, Array]:
+    excerpts = excerpt(tokens)
+    words = words_of(excerpts, tokens)
+    return words, statistics(_traits(), excerpts, words, tokens.lengths, measure(texts))
 
 
 def _join(pieces: Sequence[Ragged]) -> Ragged:
@@ -158,14 +180,18 @@ def _traits() -> Array:
     return traits_of(pretrained.tokenizer())
 
 
+def _data(labels: Labels, junk: Array | None) -> dict[str, Any]:
+    return {
+        "documents": len(labels),
+        "junk": None if junk is None else int(junk.sum()),
+        "scores": {str(score): count for score, count in sorted(Counter(map(round, labels.scores)).items())},
+        "sources": dict(Counter(filter(None, labels.sources or ())).most_common(20)),
+    }
+
+
 def _card(labels: Labels, junk: Array | None, seed: int, recipe: Recipe) -> dict[str, Any]:
     return {
-        "data": {
-            "documents": len(labels),
-            "junk": None if junk is None else int(junk.sum()),
-            "scores": {str(score): count for score, count in sorted(Counter(map(round, labels.scores)).items())},
-            "sources": dict(Counter(filter(None, labels.sources or ())).most_common(20)),
-        },
+        "data": _data(labels, junk),
         "settings": {
             "seed": seed,
             "excerpt_tokens": [OPENING, MIDDLE],

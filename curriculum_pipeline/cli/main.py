@@ -11,10 +11,12 @@ from importlib.metadata import version
 
 from curriculum_pipeline import api
 from curriculum_pipeline.cli.distill import add_labels_arguments, distill, labels
+from curriculum_pipeline.cli.filtering import filter
 from curriculum_pipeline.cli.flags import add_flags, settings_of
 from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.filtering.settings import FilterSettings
 from curriculum_pipeline.workers import collect_rarely
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -82,6 +84,7 @@ def parser() -> argparse.ArgumentParser:
     add_flags(command(build), BuildSettings)
     command(verify).add_argument("folder", metavar="DIR", help="The output folder of a build.")
     add_flags(command(score), ScoreSettings)
+    add_flags(command(filter), FilterSettings)
     add_flags(command(train), TrainSettings)
     add_flags(command(distill), DistillSettings)
     add_labels_arguments(command(labels))

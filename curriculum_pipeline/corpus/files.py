@@ -12,16 +12,18 @@ import xxhash
 
 from curriculum_pipeline.config import SAMPLE
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.storage import LEDGER
+from curriculum_pipeline.storage import LEDGER, digest_of
 
 FORMATS = {
     "parquet": r"\.(parquet|pq)$",
     # A plain .json in a folder is usually metadata, so it counts only when it is named.
     "jsonl": r"\.(jsonl|ndjson)$|\.(jsonl?|ndjson)\.(gz|zstd?)$",
     "llmc": r"\.bin$",
+    # So is a .txt, which counts only if the input itself ends that way.
+    "text": r"\.(txt|text)(\.(gz|zstd?))?$",
 }
 SAMPLE_FILE = Path(__file__).parents[1] / "sample" / "corpus.jsonl"
-KNOWN = "Parquet, JSONL (plain, .gz or .zst) or llm.c .bin"
+KNOWN = "Parquet, JSONL (plain, .gz or .zst), llm.c .bin or named .txt"
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,24 @@ class Source:
     def is_validation(self) -> bool:
         return bool(re.search(r"(^|[_.-])val(id|idation)?([_-]\d+)?\.bin$", self.path.name.lower()))
 
+    def digest(self) -> str:
+        """Of all its content."""
+        with blame(self.path, "cannot read it", OSError):
+            return xxhash.xxh3_64_hexdigest(digest_of(self.path).encode() + self.tail)
+
+    def require_unchanged(self) -> None:
+        if Source.at(self.path, self.format).touched != self.touched:
+            raise UserError(f"{self.path}: changed while it was being read. Run the command again once it is whole.")
+
     def fingerprint(self) -> str:
         """Orders files by their content, without reading much of it."""
         with blame(self.path, "cannot read it", OSError), self.path.open("rb") as file:
             ends = [os.pread(file.fileno(), 1 << 16, at) for at in (0, self.size // 2, max(0, self.size - (1 << 16)))]
         return xxhash.xxh3_64_hexdigest(b"".join(ends), self.size)
+
+
+def format_of(path: Path) -> str | None:
+    return next((format for format, pattern in FORMATS.items() if re.search(pattern, path.name.lower())), None)
 
 
 def discover(inputs: Iterable[Path], ignore: Callable[[Path], bool]) -> tuple[list[Source], list[Path]]:
@@ -74,7 +89,9 @@ def discover(inputs: Iterable[Path], ignore: Callable[[Path], bool]) -> tuple[li
             name, real = path.name.lower(), path.resolve()
             if not named and ignore(real):
                 continue
-            format = next((format for format, pattern in FORMATS.items() if re.search(pattern, name)), None)
+            format = format_of(path)
+            if format == "text" and (given.is_dir() or format_of(given) != "text"):
+                format = None
             if format or (name.endswith(".json") and not given.is_dir()):
                 sources.setdefault(real, Source.at(path, format or "jsonl"))
                 any_found = True

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from curriculum_pipeline.corpus import jsonl, llmc, parquet
+from curriculum_pipeline.corpus import jsonl, llmc, parquet, text
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.pieces import Batch, Piece, Reading
 from curriculum_pipeline.storage import atomic, home, key_of
@@ -25,7 +25,7 @@ class Format(Protocol):
     def batches(self, piece: Piece, reading: Reading) -> Iterator[Batch]: ...
 
 
-READERS: dict[str, Format] = {"parquet": parquet, "jsonl": jsonl, "llmc": llmc}
+READERS: dict[str, Format] = {"parquet": parquet, "jsonl": jsonl, "llmc": llmc, "text": text}
 
 
 def reader(source: Source) -> Format:

@@ -86,6 +86,11 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
         yield Batch(tokenizer.decode(documents), None, HEADER_BYTES + (offset + starts) * tokens.itemsize, documents)
 
 
+def runs(source: Source, tokenizer: Tokenizer) -> Iterator[Array]:
+    """The tokens of the file's documents, a few whole documents at a time."""
+    return (_owned(piece, tokenizer)[1] for piece in pieces(source, Reading("", tokenizer)))
+
+
 def _open_input(path: Path, tokenizer: Tokenizer) -> Array:
     tokens = open_tokens(path)
     if tokens.dtype != tokenizer.dtype:

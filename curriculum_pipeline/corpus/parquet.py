@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +20,7 @@ TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary",
 
 
 def pieces(source: Source, reading: Reading) -> list[Piece]:
-    with _readable(source):
+    with readable(source.path):
         file, columns = _open(source, reading.text_field)
         found, start, size, first_row, rows = [], 0, 0, 0, 0
         for index in range(file.num_row_groups):
@@ -34,7 +35,7 @@ def pieces(source: Source, reading: Reading) -> list[Piece]:
 
 def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
     source = piece.source
-    with _readable(source), (source.copy or source.path).open("rb") as raw:
+    with readable(source.path), (source.copy or source.path).open("rb") as raw:
         file, columns = _open(source, reading.text_field)
         for group in map(file.metadata.row_group, range(piece.start, piece.stop)):
             for chunk in map(group.column, columns.values()):
@@ -43,7 +44,7 @@ def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
 
 
 def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
-    with _readable(piece.source):
+    with readable(piece.source.path):
         file, columns = _open(piece.source, reading.text_field)
         groups = range(piece.start, piece.stop)
         rows = sum(file.metadata.row_group(index).num_rows for index in groups)
@@ -69,16 +70,24 @@ def write(path: Path, documents: Iterable[Batch], text_field: str) -> None:
             writer.write_table(pa.table([strings, batch.ids or pa.nulls(count, pa.string())], schema=schema))
 
 
-def _readable(source: Source) -> AbstractContextManager[None]:
-    return blame(source.path, "damaged, cut short or not Parquet", OSError, pa.ArrowException, UnicodeError)
+def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row of a file, with its number."""
+    with readable(path), open_file(path) as file:
+        yield from enumerate(row for batch in file.iter_batches(1024) for row in batch.to_pylist())
+
+
+def readable(path: Path) -> AbstractContextManager[None]:
+    return blame(path, "damaged, cut short or not Parquet", OSError, pa.ArrowException, UnicodeError)
+
+
+def open_file(path: Path) -> pq.ParquetFile:
+    return pq.ParquetFile(path, buffer_size=1 << 22, pre_buffer=False, page_checksum_verification=True)
 
 
 @lru_cache(maxsize=1)
 def _open(source: Source, text_field: str) -> tuple[pq.ParquetFile, dict[str, int]]:
     """The file, and where its text and its ids are among its leaf columns."""
-    file = pq.ParquetFile(
-        source.copy or source.path, buffer_size=1 << 22, pre_buffer=False, page_checksum_verification=True
-    )
+    file = open_file(source.copy or source.path)
     schema = file.schema_arrow
     if schema.names.count(text_field) != 1:
         names = ", ".join(schema.names)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from curriculum_pipeline.classifier.fasttext_model import FastTextModel
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.ragged import Array, Ragged
@@ -20,7 +21,7 @@ VERSION = 1
 CHUNK = 2048
 
 
-def predict(classifier: Classifier, tokens: Ragged, columns: Mapping[str, Array]) -> dict[str, Array]:
+def predict(classifier: Classifier | FastTextModel, tokens: Ragged, columns: Mapping[str, Array]) -> dict[str, Array]:
     """NaN for an empty document, and for junk if the model does not judge it."""
     results = np.full((2, len(tokens)), np.nan, np.float32)
     for start in range(0, len(tokens), CHUNK):

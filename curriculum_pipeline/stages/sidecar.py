@@ -2,19 +2,21 @@
 
 import itertools
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
 
+from curriculum_pipeline.classifier.grading import label_of
 from curriculum_pipeline.config import ScoreSettings
 from curriculum_pipeline.corpus import formats, llmc
-from curriculum_pipeline.corpus.files import discover
+from curriculum_pipeline.corpus.files import Source, discover
 from curriculum_pipeline.corpus.jsonl import read_records
 from curriculum_pipeline.corpus.parts import pack
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.filtering.scores import VERSION
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.origins import RowCounter
@@ -22,8 +24,6 @@ from curriculum_pipeline.stages.pinned import Choice
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import atomic
 from curriculum_pipeline.workers import Workers
-
-VERSION = 1
 
 
 class Scored(NamedTuple):
@@ -43,13 +43,19 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
     parts = pack(formats.cut(sources, tools.reading, workers))
     counter, documents, empty = RowCounter(source.path for source in sources), 0, 0
     tables = workers.map(partial(scores.without_storing, tools), parts, [part.size for part in parts], "scoring")
+    digest = cache(Source.digest)
     with blame(out, "cannot write it", OSError), atomic(out) as draft, draft.open("wb") as file:
         for part, table in zip(parts, tables, strict=True):
             columns = counter.origins(part, table["piece"].to_numpy()).describe(table, rubric)
             first = {"doc_id": columns["doc_id"], "score": columns[score_column(rubric)]}
-            frame = pl.DataFrame(pa.table(first | columns).drop_columns("byte_offset"))
+            if tools.classifier.has_labels:
+                first["label"] = pa.array(label_of(table["score"].to_numpy()), from_pandas=True).cast(pa.int8())
+            digests = pa.array([digest(piece.source) for piece in part.pieces]).take(table["piece"])
+            frame = pl.DataFrame(pa.table(first | columns | {"source_digest": digests}).drop_columns("byte_offset"))
             frame.with_columns(format_version=VERSION).write_ndjson(file)
             documents, empty = documents + len(frame), empty + frame["score"].null_count()
+        for source in sources:
+            source.require_unchanged()
         if not documents:
             raise UserError(f"{', '.join(map(str, settings.inputs))}: the corpus is empty.")
     return Scored(documents, empty, sum(left_out.values()), tools.choice)

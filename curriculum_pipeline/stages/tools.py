@@ -7,11 +7,14 @@ from typing import Any
 
 import xxhash
 
+from curriculum_pipeline.classifier.fasttext_file import is_fasttext
+from curriculum_pipeline.classifier.fasttext_model import FastTextModel
 from curriculum_pipeline.classifier.model import BUNDLED, Classifier
 from curriculum_pipeline.config import ScoreSettings
 from curriculum_pipeline.corpus.pieces import Reading
+from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.stages.pinned import Choice, choose
-from curriculum_pipeline.storage import home
+from curriculum_pipeline.storage import home, key_of, remembered_digest
 from curriculum_pipeline.tokenizer import Tokenizer
 
 GPT2 = ("gpt2", "openai-community/gpt2")
@@ -40,12 +43,19 @@ class Tools:
         return self.choice.path
 
     @cached_property
-    def classifier(self) -> Classifier:
-        return Classifier.load(self.model_path)
+    def classifier(self) -> Classifier | FastTextModel:
+        path, label = self.model_path, self.settings.model_label
+        if is_fasttext(path):
+            return FastTextModel(path, label, Classifier.load(BUNDLED).tokenizer)
+        classifier = Classifier.load(path)
+        if label is not None:
+            raise UserError(f"--model-label is for a fastText --model, which {self.choice} is not. Leave it out.")
+        return classifier
 
     @cached_property
     def classifier_digest(self) -> str:
-        _ = self.classifier
+        if isinstance(self.classifier, FastTextModel):
+            return key_of(remembered_digest(self.model_path), self.classifier.label)[:16]
         return xxhash.xxh3_64_hexdigest(self.model_path.read_bytes())
 
     @property

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from curriculum_pipeline.classifier.label_files import choose_rubric
 from curriculum_pipeline.classifier.labels import read_labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
@@ -10,15 +11,29 @@ from curriculum_pipeline.config import TrainSettings
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.errors import UserError
 
+# They keep a quality model's training within about 3 GB.
+MOST_DOCUMENTS, MOST_WITH_NGRAMS = 100_000, 20_000
+
 
 def train_model(settings: TrainSettings) -> Classifier:
-    rubric = Rubric.load(settings.rubric)
     require_replaceable(settings.out)
     sources, _ = discover(settings.inputs, lambda _: False)
     for source in sources:
-        if source.format != "jsonl":
-            raise UserError(f"{source.path}: labels must be JSONL (plain, .gz or .zst).")
-    model = train(read_labels([source.path for source in sources], rubric, settings.text_field), rubric, settings.seed)
+        if source.format not in ("jsonl", "parquet"):
+            raise UserError(f"{source.path}: labels must be JSONL (plain, .gz or .zst) or Parquet.")
+    paths = [source.path for source in sources]
+    rubric, clue = (Rubric.load(settings.rubric), None) if settings.rubric else choose_rubric(paths)
+    if settings.char_ngrams and not rubric.graded:
+        raise UserError(f"--char-ngrams needs a rubric of up to six labels and no junk, which {rubric.name} is not.")
+    usual = MOST_WITH_NGRAMS if settings.char_ngrams else MOST_DOCUMENTS if rubric.graded else None
+    most = settings.max_documents or usual
+    labels = read_labels(paths, rubric, settings.text_field, most, settings.seed)
+    model = train(labels, rubric, settings.seed, settings.char_ngrams)
+    if clue:
+        scale = f"{rubric.name}, {rubric.low} to {rubric.high}"
+        model.card["notes"].append(f"Going by {clue}, the rubric is {scale}. --rubric names another.")
+    if len(labels) == most:
+        model.card["notes"].append("That is the limit, met by a seeded sample. --max-documents raises it.")
     model.save(settings.out)
     return model
 

@@ -1,0 +1,86 @@
+"""Files of one document a line: plain, gzip or zstd."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from curriculum_pipeline.corpus.files import Source
+from curriculum_pipeline.corpus.pieces import PIECE_BYTES, Batch, Piece, Reading, even_ranges
+from curriculum_pipeline.errors import blame
+from curriculum_pipeline.ragged import Ragged
+
+COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+USUAL_COMPRESSION = 3
+# A document's text and its id.
+Parsed = tuple[bytes, bytes | None]
+
+
+def compression(path: Path) -> str | None:
+    return COMPRESSIONS.get(path.suffix.lower())
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
+    with (
+        blame(path, "unreadable, damaged or cut short", OSError),
+        io.BufferedReader(pa.input_stream(path, compression(path)), 1 << 18) as stream,
+    ):
+        yield stream
+
+
+def read(path: Path, start: int = 0, stop: float = np.inf) -> Iterator[tuple[int, bytes]]:
+    """The lines that start in a range of bytes, with their offsets."""
+    with opened(path) as stream:
+        if start:
+            start = stream.seek(start - 1) + len(stream.readline())
+        while start < stop and (line := stream.readline()):
+            yield start, line
+            start += len(line)
+
+
+def place(path: Path, offset: int) -> str:
+    """Lines are counted only for a message, since a piece does not know how many came before it."""
+    return f"{path}, line {sum(1 for _ in read(path, 0, offset)) + 1}"
+
+
+def pieces(source: Source, reading: Reading) -> list[Piece]:
+    if compression(source.path):
+        return [Piece(source, 0, source.size, USUAL_COMPRESSION * source.size)]
+    return [Piece(source, start, stop, stop - start) for start, stop in even_ranges(source.size, PIECE_BYTES)]
+
+
+def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
+    with blame(piece.source.path, "cannot read it", OSError), piece.source.path.open("rb") as file:
+        file.seek(max(piece.start - 1, 0))
+        yield b"inside" if piece.start else b"start"
+        while (left := piece.stop - file.tell()) > 0 and (block := file.read(min(left, PIECE_BYTES))):
+            yield block
+        yield file.readline()
+
+
+def batches(piece: Piece, parse: Callable[[bytes, int], Parsed | None]) -> Iterator[Batch]:
+    """`parse` takes a line and its offset, and gives None if the line is no document."""
+    path = piece.source.path
+    texts: list[bytes] = []
+    ids: list[bytes | None] = []
+    offsets: list[int] = []
+
+    def batch() -> Batch:
+        places = None if compression(path) else np.array(offsets, np.int64)
+        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places)
+
+    for offset, line in read(path) if compression(path) else read(path, piece.start, piece.stop):
+        if (document := parse(line, offset)) is None:
+            continue
+        if offsets and offset - offsets[0] > PIECE_BYTES:
+            yield batch()
+            texts, ids, offsets = [], [], []
+        texts.append(document[0])
+        ids.append(document[1])
+        offsets.append(offset)
+    if texts:
+        yield batch()

@@ -1,0 +1,100 @@
+"""Copy the chosen documents of each format. Nothing is parsed that need not be."""
+
+import codecs
+import gzip
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curriculum_pipeline.corpus import lines, llmc, parquet
+from curriculum_pipeline.corpus.files import Source
+from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.tokenizer import Tokenizer
+
+BLOCK_BYTES = 1 << 18
+BATCH_ROWS = 1024
+GROUP_BYTES = 8_000_000
+# For the next so many documents of a file, whether each is kept.
+Take = Callable[[Source, int], Array]
+
+
+def copy_lines(sources: Sequence[Source], take: Take, draft: Path, compression: str | None) -> None:
+    with draft.open("wb", BLOCK_BYTES) as file, _compressed(file, compression) as out:
+        for source in sources:
+            for block in _documents(source):
+                out.write(b"".join(itertools.compress(block, take(source, len(block)).tolist())))
+
+
+def _documents(source: Source) -> Iterator[list[bytes]]:
+    """Blocks of the lines that are documents, each with its line end."""
+    with lines.opened(source.path) as stream:
+        mark = codecs.BOM_UTF8
+        while block := stream.readlines(BLOCK_BYTES):
+            block[0], mark = block[0].removeprefix(mark), b""
+            if not block[-1].endswith(b"\n"):
+                block[-1] += b"\n"
+            yield block if source.format == "text" else list(itertools.filterfalse(bytes.isspace, block))
+
+
+def _compressed(file: Any, compression: str | None) -> Any:
+    if compression == "gzip":  # Arrow offers only its slowest level.
+        return gzip.GzipFile("", "wb", 1, file, mtime=0)
+    return pa.CompressedOutputStream(file, compression) if compression else nullcontext(file)
+
+
+def copy_parquet(sources: Sequence[Source], take: Take, draft: Path) -> None:
+    """With the first file's schema and codec."""
+    with parquet.readable(sources[0].path), parquet.open_file(sources[0].path) as first:
+        schema, about = first.schema_arrow, first.metadata
+        codec = about.row_group(0).column(0).compression if about.num_row_groups else "SNAPPY"
+    group: list[pa.RecordBatch] = []
+    size = 0
+    with pq.ParquetWriter(draft, schema, compression={"UNCOMPRESSED": "NONE"}.get(codec, codec)) as writer:
+        for batch in (batch for source in sources for batch in _rows(source, take, schema)):
+            group.append(batch)
+            if (size := size + batch.nbytes) >= GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group, schema))
+                group, size = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group, schema))
+
+
+def _rows(source: Source, take: Take, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    with parquet.readable(source.path), parquet.open_file(source.path) as file:
+        if file.schema_arrow != schema:
+            raise UserError(f"{source.path}: has other columns than the first input. Filter it by itself.")
+        for batch in file.iter_batches(BATCH_ROWS):
+            if (kept := take(source, len(batch))).any():
+                yield _filtered(batch, kept)
+
+
+def _filtered(batch: pa.RecordBatch, kept: Array) -> pa.RecordBatch:
+    try:
+        return batch.filter(kept)
+    except pa.ArrowNotImplementedError:  # Arrow cannot filter its view types, but can slice them.
+        return pa.concat_batches([batch.slice(row, 1) for row in np.flatnonzero(kept)])
+
+
+def copy_tokens(sources: Sequence[Source], take: Take, draft: Path, tokenizer: Tokenizer) -> None:
+    count = 0
+    with draft.open("wb") as out:
+        out.seek(llmc.HEADER_BYTES)
+        for source in sources:
+            for tokens in llmc.runs(source, tokenizer):
+                starts = np.flatnonzero(tokens == tokenizer.end_of_text)
+                edges = np.flatnonzero(np.diff(take(source, len(starts)), prepend=False, append=False))
+                spans = np.append(starts, len(tokens))[edges].reshape(-1, 2).tolist()
+                count += out.write(b"".join(tokens[start:stop].data for start, stop in spans)) // tokens.itemsize
+            if count > llmc.MOST_TOKENS:
+                raise UserError(
+                    f"{source.path}: the kept tokens outgrow one llm.c file here. Filter fewer files at once."
+                )
+        out.seek(0)
+        out.write(llmc.header(tokenizer.dtype, count))

@@ -1,0 +1,92 @@
+"""`curriculum filter`: the documents that a sidecar's scores choose, with no re-scoring."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from curriculum_pipeline.config import ScoreSettings
+from curriculum_pipeline.corpus import lines, llmc
+from curriculum_pipeline.corpus.files import Source, discover, format_of
+from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.filtering.copies import copy_lines, copy_parquet, copy_tokens
+from curriculum_pipeline.filtering.scores import AGAIN, read_scores
+from curriculum_pipeline.filtering.selection import top_share
+from curriculum_pipeline.filtering.settings import FilterSettings
+from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.storage import atomic, home
+from curriculum_pipeline.tokenizer import Tokenizer
+
+EXTENSIONS = {"parquet": ".parquet", "jsonl": ".jsonl", "text": ".txt", "llmc": ".bin"}
+
+
+class Filtered(NamedTuple):
+    documents: int
+    tokens: int
+    kept_documents: int
+    kept_tokens: int
+    lowest_kept: float | None  # Scores.
+    highest: float | None
+
+
+def write_filtered(settings: FilterSettings) -> Filtered:
+    sidecar, out = settings.scores, settings.out
+    if sidecar is None:
+        raise UserError("Give --scores, the file that `curriculum score` wrote for this input.")
+    sources, _ = discover(settings.inputs, lambda path: path == sidecar.resolve() or path.is_relative_to(home()))
+    _check_paths(sources, sidecar, out)
+    format = sources[0].format
+    if format == "llmc":
+        tokenizer = _input_tokenizer(settings)
+        sources, _ = llmc.join(sources, tokenizer)
+    scored = read_scores(sidecar, sources)
+    scores, tokens = map(np.concatenate, zip(*scored, strict=True))
+    kept = scores >= settings.threshold if settings.top is None else top_share(scores, tokens, settings.top)
+    left = dict(zip(sources, np.split(kept, np.cumsum([len(each.scores) for each in scored])[:-1]), strict=True))
+
+    def miscounted(source: Source) -> UserError:
+        way_out = f"{AGAIN}{', or check --input-tokenizer' * (format == 'llmc')}"
+        return UserError(f"{sidecar}: does not have one line for each document of {source.path}. {way_out}.")
+
+    def take(source: Source, count: int) -> Array:
+        taken, left[source] = left[source][:count], left[source][count:]
+        if len(taken) < count:
+            raise miscounted(source)
+        return taken
+
+    with blame(out, "cannot write it", OSError), atomic(out) as draft:
+        if format == "parquet":
+            copy_parquet(sources, take, draft)
+        elif format == "llmc":
+            copy_tokens(sources, take, draft, tokenizer)
+        else:
+            copy_lines(sources, take, draft, lines.compression(out))
+        for source in sources:
+            source.require_unchanged()
+            if len(left[source]):
+                raise miscounted(source)
+    known = scores[~np.isnan(scores)]
+    lowest, highest = float(scores[kept].min()) if kept.any() else None, float(known.max()) if len(known) else None
+    return Filtered(len(kept), int(tokens.sum()), int(kept.sum()), int(tokens[kept].sum()), lowest, highest)
+
+
+def _check_paths(sources: list[Source], sidecar: Path, out: Path) -> None:
+    for path in [sidecar, *(source.path for source in sources)]:
+        if out.exists() and path.exists() and out.samefile(path):
+            raise UserError(f"{out}: is one of the inputs, and would be lost. Choose another --out.")
+    if out.exists() and not out.is_file():
+        raise UserError(f"{out}: is not a file. Give --out a file's name.")
+    format = sources[0].format
+    for source in sources:
+        if source.format != format:
+            raise UserError(f"{source.path}: is not in the format of {sources[0].path}. Filter one format at a time.")
+    misleading = format in ("parquet", "llmc") and lines.compression(out)
+    if misleading or format_of(out) not in (format, None):
+        raise UserError(f"{out}: the output has the input's format, so end its name in {EXTENSIONS[format]}.")
+
+
+def _input_tokenizer(settings: FilterSettings) -> Tokenizer:
+    from curriculum_pipeline.stages.tools import Tools
+
+    shared = settings.model_dump(include={"inputs", "out", "input_tokenizer", "end_of_text"})
+    return Tools(ScoreSettings(**shared, model=Path("bundled"))).reading.tokenizer
