@@ -1,4 +1,4 @@
-"""What training starts from: GPT-2's tokenizer, a small copy of its embeddings, and topic vectors, all in the package."""
+"""What training starts from, all in the package: GPT-2's tokenizer, a copy of its embeddings, and topic vectors."""
 
 from functools import cache
 from pathlib import Path

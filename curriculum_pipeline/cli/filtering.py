@@ -10,7 +10,8 @@ from curriculum_pipeline.filtering.settings import FilterSettings
 def filter(arguments: argparse.Namespace) -> None:
     """Keep the documents with the best scores, without scoring again."""
     settings = settings_of(arguments, FilterSettings)
-    done = api.filter(**{"scores": None} | settings)
+    settings.setdefault("scores", None)  # Its absence is reported with the other faults.
+    done = api.filter(**settings)
     print(
         f"Kept {done.kept_documents:,} of {done.documents:,} documents, and {done.kept_tokens:,} of {done.tokens:,} "
         f"tokens ({done.kept_tokens / max(done.tokens, 1):.1%}), in {settings['out']}."
