@@ -70,6 +70,9 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     parser.add_argument("--loop-megabytes", type=float, default=50, help="The slice that each core's loop reads.")
+    parser.add_argument(
+        "--score-only", nargs="+", metavar="MODEL", help="Time only `score`, with these models, by full path."
+    )
     options = parser.parse_args()
     corpus, cores = options.corpus.resolve(), options.workers
     files = sorted(corpus.glob("*.parquet"))
@@ -91,6 +94,13 @@ def main() -> None:
         def speed(result: Run) -> str:
             return f"{size / result.seconds:.0f} MB/s, {size / result.seconds / loop:.1f} times the loop"
 
+        for model in options.score_only or ():
+            flags = ("--out", "scores.jsonl", "--workers", cores, "--model", model)
+            run(work, CURRICULUM, "score", "sample:", *flags)
+            scored = run(work, CURRICULUM, "score", corpus, *flags)
+            report(f"`score --model {Path(model).name}`", scored, speed(scored))
+        if options.score_only:
+            return
         build("sample:")  # These two compile the kernels.
         run(work, CURRICULUM, "score", "out/curr_train_000000.bin", "--out", "scores.jsonl")
         report("`build sample:`", build("sample:"))

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -54,16 +55,26 @@ def copy_parquet(sources: Sequence[Source], take: Take, draft: Path) -> None:
     with parquet.readable(sources[0].path), parquet.open_file(sources[0].path) as first:
         schema, about = first.schema_arrow, first.metadata
         codec = about.row_group(0).column(0).compression if about.num_row_groups else "SNAPPY"
-    group: list[pa.RecordBatch] = []
-    size = 0
-    with pq.ParquetWriter(draft, schema, compression={"UNCOMPRESSED": "NONE"}.get(codec, codec)) as writer:
-        for batch in (batch for source in sources for batch in _rows(source, take, schema)):
+    groups = _groups(batch for source in sources for batch in _rows(source, take, schema))
+    with (
+        pq.ParquetWriter(draft, schema, compression={"UNCOMPRESSED": "NONE"}.get(codec, codec)) as writer,
+        ThreadPoolExecutor(1) as reader,  # Decodes one group while the one before is encoded.
+    ):
+        coming = reader.submit(next, groups)
+        while group := coming.result():
+            coming = reader.submit(next, groups)
+            writer.write_table(pa.Table.from_batches(group, schema))
+
+
+def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    """Batches for one row group at a time, and then empty lists."""
+    while True:
+        group, size = [], 0
+        for batch in batches:
             group.append(batch)
             if (size := size + batch.nbytes) >= GROUP_BYTES:
-                writer.write_table(pa.Table.from_batches(group, schema))
-                group, size = [], 0
-        if group:
-            writer.write_table(pa.Table.from_batches(group, schema))
+                break
+        yield group
 
 
 def _rows(source: Source, take: Take, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
