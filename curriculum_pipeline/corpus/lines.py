@@ -1,9 +1,11 @@
 """Files of one document a line: plain, gzip or zstd."""
 
+import gzip
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +32,18 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
         io.BufferedReader(pa.input_stream(path, compression(path)), 1 << 18) as stream,
     ):
         yield stream
+
+
+@contextmanager
+def writing(path: Path, compression: str | None) -> Iterator[Any]:
+    """Compresses at the fastest level, which for gzip Arrow does not offer."""
+    with path.open("wb") as file:
+        if not compression:
+            yield file
+            return
+        gzipped = compression == "gzip"
+        with gzip.GzipFile("", "wb", 1, file, 0) if gzipped else pa.CompressedOutputStream(file, compression) as stream:
+            yield stream
 
 
 def read(path: Path, start: int = 0, stop: float = np.inf) -> Iterator[tuple[int, bytes]]:

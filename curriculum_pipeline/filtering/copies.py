@@ -1,13 +1,10 @@
 """Copy the chosen documents of each format. Nothing is parsed that need not be."""
 
 import codecs
-import gzip
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +24,7 @@ Take = Callable[[Source, int], Array]
 
 
 def copy_lines(sources: Sequence[Source], take: Take, draft: Path, compression: str | None) -> None:
-    with draft.open("wb", BLOCK_BYTES) as file, _compressed(file, compression) as out:
+    with lines.writing(draft, compression) as out:
         for source in sources:
             for block in _documents(source):
                 out.write(b"".join(itertools.compress(block, take(source, len(block)).tolist())))
@@ -42,12 +39,6 @@ def _documents(source: Source) -> Iterator[list[bytes]]:
             if not block[-1].endswith(b"\n"):
                 block[-1] += b"\n"
             yield block if source.format == "text" else list(itertools.filterfalse(bytes.isspace, block))
-
-
-def _compressed(file: Any, compression: str | None) -> Any:
-    if compression == "gzip":  # Arrow offers only its slowest level.
-        return gzip.GzipFile("", "wb", 1, file, mtime=0)
-    return pa.CompressedOutputStream(file, compression) if compression else nullcontext(file)
 
 
 def copy_parquet(sources: Sequence[Source], take: Take, draft: Path) -> None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from curriculum_pipeline.classifier.grading import label_of
 from curriculum_pipeline.config import ScoreSettings
-from curriculum_pipeline.corpus import formats, llmc
+from curriculum_pipeline.corpus import formats, lines, llmc
 from curriculum_pipeline.corpus.files import Source, discover
 from curriculum_pipeline.corpus.jsonl import read_records
 from curriculum_pipeline.corpus.parts import pack
@@ -44,15 +44,20 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
     counter, documents, empty = RowCounter(source.path for source in sources), 0, 0
     tables = workers.map(partial(scores.without_storing, tools), parts, [part.size for part in parts], "scoring")
     digest = cache(Source.digest)
-    with blame(out, "cannot write it", OSError), atomic(out) as draft, draft.open("wb") as file:
+    with (
+        blame(out, "cannot write it", OSError),
+        atomic(out) as draft,
+        lines.writing(draft, lines.compression(out)) as file,
+    ):
         for part, table in zip(parts, tables, strict=True):
             columns = counter.origins(part, table["piece"].to_numpy()).describe(table, rubric)
             first = {"doc_id": columns["doc_id"], "score": columns[score_column(rubric)]}
             if tools.classifier.has_labels:
+                columns.pop("label", None)  # A rubric of that name has its score in `score`.
                 first["label"] = pa.array(label_of(table["score"].to_numpy()), from_pandas=True).cast(pa.int8())
             digests = pa.array([digest(piece.source) for piece in part.pieces]).take(table["piece"])
             frame = pl.DataFrame(pa.table(first | columns | {"source_digest": digests}).drop_columns("byte_offset"))
-            frame.with_columns(format_version=VERSION).write_ndjson(file)
+            file.write(frame.with_columns(format_version=VERSION).write_ndjson().encode())
             documents, empty = documents + len(frame), empty + frame["score"].null_count()
         for source in sources:
             source.require_unchanged()

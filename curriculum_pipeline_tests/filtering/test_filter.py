@@ -97,6 +97,14 @@ def test_a_spoiled_sidecar_is_refused(spoil, message):
     assert not Path("out.jsonl").exists()
 
 
+@pytest.mark.parametrize("name", ["s.jsonl.gz", "s.jsonl.zst"])
+def test_a_sidecar_may_be_compressed(name):
+    for out in ("s.jsonl", name):
+        cp.score(write("a.txt", TEXTS[:5]), out)
+    assert content(name) == content("s.jsonl")
+    assert cp.filter("a.txt", "out.txt", scores=name, threshold=0).kept_documents == 5
+
+
 def test_top_counts_tokens_and_breaks_ties_by_order():
     marks, tokens = np.array([1, 5, np.nan, 3, 3, 3]), np.array([600, 100, 0, 100, 100, 100])
     assert np.flatnonzero(top_share(marks, tokens, 0.1)).tolist() == [1]
