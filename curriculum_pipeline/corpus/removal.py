@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from curriculum_pipeline.classifier.rubric import JUNK_THRESHOLD
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.corpus.holdout import Columns, Side
 from curriculum_pipeline.draws import TOP, crossing, draw
 from curriculum_pipeline.ragged import Array
-
-JUNK_THRESHOLD = 0.5
 
 
 class Removal:

@@ -9,9 +9,8 @@ from typing import Literal, Self
 import numpy as np
 import orjson
 
-from curriculum_pipeline.classifier.evaluate import JUNK_THRESHOLD
 from curriculum_pipeline.classifier.labels import Labels
-from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.classifier.rubric import JUNK_THRESHOLD, Rubric
 from curriculum_pipeline.config import validated
 from curriculum_pipeline.corpus.jsonl import read_records
 from curriculum_pipeline.errors import UserError, blame

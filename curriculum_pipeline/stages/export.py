@@ -5,12 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from curriculum_pipeline.cells import FORMULA
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.manifest import TABLE_METADATA, Manifest
 from curriculum_pipeline.storage import atomic
-
-# What a spreadsheet would take for a formula. One that expects semicolons starts a cell after each, quoted or not.
-FORMULA = r"""(^|[;\t\r\n])([ "]*[=+@-])"""
 
 
 def export_scores(folder: Path, out: Path, overwrite: bool) -> int:

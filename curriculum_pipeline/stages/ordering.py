@@ -58,6 +58,8 @@ def make_ordering(
             columns = part.columns()
             yield columns | {"identity": part.identities(columns)}, leaks.mark(part.number, split.sides(columns))
 
+    if settings.drop_junk and not tools.classifier.rubric.junk:
+        raise UserError(f"--drop-junk: {tools.choice} does not judge junk. Use --min-score or --top.")
     removal = Removal(before_removal, settings)
 
     def training() -> Iterator[dict[str, Array]]:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from curriculum_pipeline import build, verify, workers
-from curriculum_pipeline.corpus import jsonl, parts
+from curriculum_pipeline.corpus import parts
 from curriculum_pipeline.schedule import layout
 from curriculum_pipeline.stages import documents, scores
 from curriculum_pipeline_tests import corpora
@@ -95,7 +95,7 @@ def test_one_and_two_workers_give_the_same_bytes(corpus, tmp_path, monkeypatch):
 
 def test_the_shards_do_not_depend_on_names_formats_or_parts(built, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "SMALLEST", 100_000)
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", 50_000)
+    monkeypatch.setattr("curriculum_pipeline.corpus.lines.PIECE_BYTES", 50_000)
     corpora.write_jsonl(tmp_path / "in" / "z.jsonl", [*TEXTS[:1500], None, ""])
     corpora.write_parquet(tmp_path / "in" / "y.parquet", [None, *TEXTS[1500:]])
     build(tmp_path / "in", tmp_path / "out")
@@ -120,7 +120,7 @@ def test_a_budget_is_met_with_whole_documents(corpus, tmp_path, budget, most):
 
 @pytest.mark.parametrize("padding", [0, 2500], ids=["as estimated", "fewer tokens than its bytes suggest"])
 def test_a_budget_far_below_the_corpus_reads_a_sample(tmp_path, monkeypatch, padding):
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", 3000)
+    monkeypatch.setattr("curriculum_pipeline.corpus.lines.PIECE_BYTES", 3000)
     for seed in range(4):
         corpora.write_jsonl(tmp_path / "in" / f"{seed}.jsonl", corpora.texts(700, seed), html="x" * padding)
     manifest = build(tmp_path / "in", tmp_path / "out", tokens="50K").manifest

@@ -3,7 +3,6 @@
 import json
 import random
 
-import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 from hypothesis import given
@@ -114,7 +113,7 @@ def test_recall_and_false_removals_on_real_text(shared, tmp_path):
     others, copies = {str(row): text for row, text in enumerate(texts[500:])}, planted(validation)
     build(write(tmp_path / "a.jsonl", others | copies), tmp_path / "out", val=write(tmp_path / "v.jsonl", validation))
     found = left_out(tmp_path / "out")
-    recall = {edit: np.mean([f"{edit} {name}" in found for name in validation]) for edit in EDITS}
+    recall = {edit: sum(f"{edit} {name}" in found for name in validation) / 500 for edit in EDITS}
     false = len(set(found) & set(others))
     print(f"Recall of {len(copies)} copies: {recall}. Other documents removed: {false} of {len(others)}.")
     assert min(recall.values()) >= 0.99
