@@ -43,8 +43,10 @@ def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
         stages = Build(chosen, workers)
         stages.prepare()
         from curriculum_pipeline.defs.launch import materialize
+        from curriculum_pipeline.defs.runs import open_instance
 
-        manifest, up_to_date = materialize(stages)
+        with open_instance() as instance:
+            manifest, up_to_date = materialize(stages, instance)
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
 
 
@@ -58,8 +60,10 @@ def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline
         stages = Build(chosen, workers)
         stages.prepare(publishing=False)
         from curriculum_pipeline.defs.launch import materialize_scores
+        from curriculum_pipeline.defs.runs import open_instance
 
-        materialize_scores(stages)
+        with open_instance() as instance:
+            materialize_scores(stages, instance)
         return stages.preview()
 
 

@@ -4,5 +4,10 @@ import dagster as dg
 
 from curriculum_pipeline.defs import distill_jobs, jobs
 from curriculum_pipeline.defs.resources import build_resource
+from curriculum_pipeline.defs.whole_build import whole_build
 
-defs = dg.Definitions.merge(jobs.definitions(build_resource), distill_jobs.definitions(distill_jobs.distill_resource))
+defs = dg.Definitions.merge(
+    dg.Definitions(jobs=[whole_build]),
+    jobs.definitions(build_resource),
+    distill_jobs.definitions(distill_jobs.distill_resource),
+)

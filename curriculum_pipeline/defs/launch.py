@@ -10,16 +10,16 @@ from curriculum_pipeline.defs import assets
 from curriculum_pipeline.defs.jobs import definitions
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, ranges, step_keys
 from curriculum_pipeline.defs.resources import shared
-from curriculum_pipeline.defs.runs import Runs, open_instance
+from curriculum_pipeline.defs.runs import Runs
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline.stages.plan import Plan
 
 
-def materialize(build: Build) -> tuple[Manifest, bool]:
+def materialize(build: Build, instance: dg.DagsterInstance) -> tuple[Manifest, bool]:
     """The build's manifest, and whether the output already held it."""
-    with build.output.locked(), open_instance() as instance:
+    with build.output.locked():
         runs = _Runs(build, instance)
         runs.score()
         if manifest := build.finished():
@@ -31,9 +31,8 @@ def materialize(build: Build) -> tuple[Manifest, bool]:
         return Manifest.load(build.output.folder), False
 
 
-def materialize_scores(build: Build) -> None:
-    with open_instance() as instance:
-        _Runs(build, instance).score()
+def materialize_scores(build: Build, instance: dg.DagsterInstance) -> None:
+    _Runs(build, instance).score()
 
 
 @contextmanager

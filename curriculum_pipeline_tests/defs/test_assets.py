@@ -56,6 +56,15 @@ def test_the_jobs_that_the_ui_loads_give_the_same_bytes(tmp_path, home):
     assert verify(tmp_path / "ui").passed
 
 
+def test_one_launch_builds_everything(tmp_path, home):
+    settings = {"schedule": "stages", "signal": "mtld", "tokens": "20K", "top": "90%"}
+    build("sample:", tmp_path / "cli", **settings)
+    config = {"resources": {"build": {"config": {"out": str(tmp_path / "ui"), **settings}}}}
+    with instance_in(home) as instance:
+        assert defs.resolve_job_def("build").execute_in_process(config, instance).success
+    assert corpora.contents(tmp_path / "ui") == corpora.contents(tmp_path / "cli")
+
+
 def test_a_broken_promise_fails_its_check_and_publishes_nothing(tmp_path, home, monkeypatch):
     search = placement._search_rows
     monkeypatch.setattr(placement, "_search_rows", lambda table, *rest: table.shape[1] - 1 - search(table, *rest))
