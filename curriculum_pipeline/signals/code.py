@@ -1,6 +1,6 @@
 """The complexity of a Python document. Low is easy.
 
-Parsing is a thousand times slower than the other measures, so only a text that opens as Python does is parsed.
+Parsing is a hundred times slower than the other measures, so only a text that opens as Python does is parsed.
 """
 
 import ast
