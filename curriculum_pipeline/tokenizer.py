@@ -70,7 +70,12 @@ class Tokenizer:
         if self._end_of_text is not None:
             if self._end_of_text not in self.vocabulary:
                 raise UserError(f"{self.name}: has no token {self._end_of_text!r}. Check --end-of-text.")
-            return self.vocabulary[self._end_of_text]
+            chosen = self.vocabulary[self._end_of_text]
+            if chosen in self.encode(self.decode(Ragged(np.array([chosen], self.dtype), offsets_of([1])))).values:
+                raise UserError(
+                    f"{self.name}: ordinary text makes the token {self._end_of_text!r}. Check --end-of-text."
+                )
+            return chosen
         for pattern, token in itertools.product(END_OF_TEXT, self._spec["added_tokens"]):
             if re.search(pattern, token["content"], re.IGNORECASE):
                 return token["id"]

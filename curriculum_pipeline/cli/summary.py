@@ -60,6 +60,8 @@ def notes(outline: Outline) -> Iterator[str]:
         yield f"Never drawn: {_count(outline.misses)}, {share:.1%} of the training tokens."
     if corpus["held_out"].documents:
         yield f"Held out for validation: {_count(corpus['held_out'])}."
+        if outline.sampled_share < 1:
+            yield "It comes from the sample. To compare builds that read other amounts, give them one --val."
     for side, reason in LEFT_OUT.items():
         if corpus[side].documents:
             yield f"Left out {_count(corpus[side])}, {reason}."

@@ -3,6 +3,7 @@
 A document's stored sketch makes it a suspect. Only suspects are read again, and judged on a larger sample.
 """
 
+import string
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,12 +12,17 @@ import numpy as np
 from curriculum_pipeline.corpus.grams import GRAM_WORDS, Sieve, grams_of
 from curriculum_pipeline.draws import fraction
 from curriculum_pipeline.ragged import Array, Ragged, offsets_of
+from curriculum_pipeline.signals.words import words_of
 
 SUSPECT_SHARE, SAMPLE_GRAMS = 0.25, 256
 # A gram is boilerplate once it is in this many validation documents, or in this many suspects that are not copies.
 BOILERPLATE_IN_VALIDATION, BOILERPLATE_IN_SUSPECTS = 3, 8
-WHOLE_COPY = 0.9  # Of a validation document. A suspect that repeats this much is a copy, however common the text.
+# Edits aside, a suspect that is this much validation text, or has this much of one document, is a copy however common.
+WHOLE_COPY = 0.9
+EDIT_GRAMS, EDIT_SAMPLES = 3 * GRAM_WORDS, 4  # An unshared run within either is an edit, not text of the suspect's own.
 ITEM_SHARE, FEWEST_ITEM_WORDS = 0.8, 5
+MARKS = string.punctuation.replace("'", "").encode()
+UNPUNCTUATED = np.frombuffer(bytes.maketrans(MARKS, b" " * len(MARKS)), np.uint8)
 
 
 class Matches(NamedTuple):
@@ -59,11 +65,30 @@ def near_copies(samples: Ragged, sizes: Array, validation: Iterable[tuple[Array,
     # A rare gram says more about which document was copied.
     voters, chosen, _ = _heaviest(rows[voting], first_holder[voting], 1 / holders[voting])
     others[voters] = chosen
-    whole = mostly & (overlaps * sizes >= WHOLE_COPY * validation_sizes[others])
+    repeated = 1 - _own_share(samples, sizes, holders == 0)
+    whole = mostly & (repeated * sizes >= WHOLE_COPY * np.minimum(sizes, validation_sizes[others]))
     partial = np.unique(rows[~whole[rows]] << 32 | index.inverse[~whole[rows]]) & 0xFFFFFFFF
     common = np.bincount(partial, minlength=len(index.grams))[index.inverse] >= BOILERPLATE_IN_SUSPECTS
     copies = np.flatnonzero(whole | (mostly & (share(~common & (holders < BOILERPLATE_IN_VALIDATION)) > 0.5)))
     return Matches(copies, others[copies], overlaps[copies])
+
+
+def _own_share(samples: Ragged, sizes: Array, unshared: Array) -> Array:
+    """Pages of one site differ in a long stretch, where copies of one article differ in scattered words."""
+    rows, counts = _rows(samples), samples.lengths.clip(1)
+    runs = np.cumsum(~unshared) + rows  # Constant along each run of unshared grams.
+    lengths = np.bincount(runs, unshared)[runs]
+    own = unshared & (lengths > EDIT_SAMPLES) & (lengths * (sizes / counts)[rows] > EDIT_GRAMS)
+    return np.bincount(rows, own, len(samples)) / counts
+
+
+def item_words(texts: Ragged) -> Ragged:
+    """Words as a benchmark needs them: markup may touch an item's ends, and Chinese and Japanese have no spaces."""
+    values = UNPUNCTUATED[texts.values]
+    ideographs = np.flatnonzero((values >= 0xE3) & (values <= 0xE9))  # The first of three bytes, U+3000 to U+9FFF.
+    gaps = np.sort(np.append(ideographs, ideographs + 3)).clip(max=len(values))
+    spaced = Ragged(np.insert(values, gaps, ord(" ")), texts.offsets + np.searchsorted(gaps, texts.offsets))
+    return words_of(spaced).hashes
 
 
 class Benchmark:

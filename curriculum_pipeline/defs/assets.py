@@ -13,7 +13,7 @@ import dagster as dg
 import numpy as np
 
 from curriculum_pipeline.corpus.parts import Part
-from curriculum_pipeline.defs.partitions import PARTS, STEPS, step_keys
+from curriculum_pipeline.defs.partitions import PARTS, STEPS, register_steps, step_keys
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.schedule.promises import PROMISES
 from curriculum_pipeline.shards import verify
@@ -100,7 +100,7 @@ def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) ->
 def schedule(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """The hold-out, and the step of every training document. Each step becomes a partition of `shards`."""
     plan = build.schedule()
-    context.instance.add_dynamic_partitions(str(STEPS.name), step_keys(build, plan.layout.steps))
+    register_steps(context.instance, build, plan.layout.steps)
     return dg.MaterializeResult(
         data_version=dg.DataVersion(build.key),
         metadata={

@@ -13,6 +13,7 @@ from pathlib import Path
 import filelock
 from pydantic import BaseModel
 
+from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.manifest import MANIFEST, FileName, Manifest
 from curriculum_pipeline.storage import LEDGER, atomic
@@ -26,6 +27,13 @@ CLAIMED = (
     "order/train-*.parquet",
     "order/val-*.parquet",
 )
+
+
+def _holds_other_tokens(path: Path, count: int) -> bool:
+    """A sound file of another length is someone's own. A missing or damaged one may be made again."""
+    with suppress(UserError):
+        return len(llmc.open_tokens(path)) != count
+    return False
 
 
 class Ledger(BaseModel):
@@ -63,6 +71,10 @@ class Output:
             except UserError as error:
                 remedy = "Replace the build with --overwrite" if owned else "Move it away"
                 raise UserError(f"{str(error).rstrip('.')}. {remedy}, or choose another --out.") from error
+        manifest = None if overwrite else self.manifest()
+        for shard in manifest.every_shard if manifest else ():
+            if _holds_other_tokens(path := self.folder / shard.file, shard.tokens):
+                raise UserError(f"{path}: has been swapped for another token file. Move it away, or give --overwrite.")
         for path in (path for pattern in CLAIMED for path in sorted(self.folder.glob(pattern))):
             if path.relative_to(self.folder).as_posix() not in owned:
                 raise UserError(

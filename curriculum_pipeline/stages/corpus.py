@@ -31,7 +31,7 @@ class Selection:
     training: list[Part]
     validation: list[Part]
     benchmarks: list[Part]
-    share: float  # Of the training pieces.
+    share: float  # Of the text, going by the pieces' sizes.
 
     @property
     def parts(self) -> list[Part]:
@@ -91,8 +91,10 @@ class Corpus:
             return self._selection
         settings, pieces, others = self.settings, self._pieces, (self._validation_parts, self._benchmark_parts)
         wanted = (settings.tokens or np.inf) * STRATEGIES[settings.schedule].spare
-        estimate = sum(piece.size for piece in pieces) / llmc.BYTES_PER_TOKEN * (1 - (settings.holdout or 0))
-        share = max(MARGIN * wanted / estimate, FEWEST_PIECES / len(pieces)) if estimate else 1
+        sizes = np.array([piece.size for piece in pieces], np.float64)
+        estimate = sizes.sum() / llmc.BYTES_PER_TOKEN * (1 - (settings.holdout or 0))
+        # Where a few pieces hold most of the text, it counts as few pieces: a sample could miss them all.
+        share = max(MARGIN * wanted / estimate, FEWEST_PIECES * (sizes**2).sum() / sizes.sum() ** 2) if estimate else 1
         if share > LARGEST_SHARE or settings.removes:
             self._selection = Selection(pack(pieces), *others, 1)
             return self._selection
@@ -101,7 +103,7 @@ class Corpus:
         taken = 0.0
         while True:
             parts += pack([pieces[index] for index in np.flatnonzero((ranks >= taken) & (ranks < share))])
-            selection, taken = Selection(parts, *others, float(np.mean(ranks < share))), share
+            selection, taken = Selection(parts, *others, float(np.average(ranks < share, weights=sizes))), share
             if not all(documents.stored(self.tools_for(part), part) for part in selection.parts):
                 return selection
             if share >= 1 or (held := self._training_tokens(selection)) >= 1.01 * wanted:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from curriculum_pipeline.corpus import contamination
-from curriculum_pipeline.corpus.contamination import Benchmark
+from curriculum_pipeline.corpus.contamination import Benchmark, item_words
 from curriculum_pipeline.corpus.grams import SKETCH_SIZE, Sieve, grams_of
 from curriculum_pipeline.corpus.holdout import Side, Split
 from curriculum_pipeline.ragged import Array, Ragged
@@ -142,7 +142,7 @@ def _contained(tools: Tools, benchmarks: tuple[Path, ...], first_number: int, pa
     (number, table), (benchmark, items) = part, _benchmark(tools, benchmarks)
     found = []
     for rows, texts in documents.stored_texts(tools, table):
-        documents_, others, overlaps = benchmark.search(words_of(texts).hashes)
+        documents_, others, overlaps = benchmark.search(item_words(texts))
         found.append(Leaks(number << 32 | rows.start + documents_, items[others] + (first_number << 32), overlaps))
     return Leaks.joined(found)
 
@@ -151,9 +151,9 @@ def _contained(tools: Tools, benchmarks: tuple[Path, ...], first_number: int, pa
 def _benchmark(tools: Tools, tables: tuple[Path, ...]) -> tuple[Benchmark, Array]:
     """With each item's number."""
     chunks = [
-        (number << 32 | np.arange(rows.start, rows.stop), words_of(texts).hashes)
+        (number << 32 | np.arange(rows.start, rows.stop), item_words(texts))
         for number, table in enumerate(tables)
         for rows, texts in documents.stored_texts(tools, table)
     ]
-    items, words = zip((np.zeros(0, np.int64), words_of(Ragged.from_texts([])).hashes), *chunks, strict=True)
+    items, words = zip((np.zeros(0, np.int64), item_words(Ragged.from_texts([]))), *chunks, strict=True)
     return Benchmark(Ragged.join(words)), np.concatenate(items)

@@ -62,6 +62,7 @@ def test_bad_input_gets_one_message_and_no_output(tmp_path, curriculum, monkeypa
         (["--steps", "50", "--batch-tokens", "524288"], "cannot fill 50 steps"),
         (["--holdout", "5"], "`holdout`: Input should be less than 1"),
         (["--alpha", "nan"], "`alpha`"),
+        (["--end-of-text", "."], "ordinary text makes the token"),
         (["--model", "nowhere"], "no such model"),
         (["--tokenizer", "nowhere.json"], "cannot read the tokenizer"),
         (["--val", "sample:"], "no other input"),

@@ -60,8 +60,11 @@ def test_one_launch_builds_everything(tmp_path, home):
     settings = {"schedule": "stages", "signal": "mtld", "tokens": "20K", "top": "90%"}
     build("sample:", tmp_path / "cli", **settings)
     config = {"resources": {"build": {"config": {"out": str(tmp_path / "ui"), **settings}}}}
+    build("sample:", tmp_path / "ui", steps=20)
+    config["resources"]["build"]["config"]["overwrite"] = True
     with instance_in(home) as instance:
         assert defs.resolve_job_def("build").execute_in_process(config, instance).success
+        assert sum(key.startswith("ui-") for key in instance.get_dynamic_partitions("steps")) == 10
     assert corpora.contents(tmp_path / "ui") == corpora.contents(tmp_path / "cli")
 
 

@@ -116,6 +116,13 @@ def test_the_same_command_mends_its_output(out, original, name):
     assert corpora.contents(out) == corpora.contents(original)
 
 
+def test_a_file_that_the_user_swapped_in_is_not_taken_for_damage(out):
+    own = corpora.write_bin(out / "curr_val_000000.bin", [corpora.EOT, 1, 2]).read_bytes()
+    with pytest.raises(UserError, match="swapped"):
+        build("sample:", out, holdout=0.05)
+    assert (out / "curr_val_000000.bin").read_bytes() == own
+
+
 def test_the_output_may_lie_inside_the_input(tmp_path):
     corpora.write_jsonl(tmp_path / "a.jsonl", corpora.texts(50))
     build(tmp_path, tmp_path / "out")

@@ -131,6 +131,14 @@ def test_a_budget_far_below_the_corpus_reads_a_sample(tmp_path, monkeypatch, pad
     assert verify(tmp_path / "out").passed
 
 
+def test_a_corpus_whose_text_is_mostly_in_one_piece_is_not_sampled(tmp_path):
+    for row, text in enumerate(TEXTS[:200]):
+        corpora.write_jsonl(tmp_path / "in" / f"{row}.jsonl", [text])
+    corpora.write_parquet(tmp_path / "in" / "big.parquet", TEXTS[200:1000])
+    build(tmp_path / "in", tmp_path / "out", tokens="10K")
+    assert 0.6 < np.mean([text in TEXTS[200:1000] for text in corpora.decoded(tmp_path / "out")]) < 0.95
+
+
 def test_a_large_step_is_cut_into_several_shards(built, corpus, tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "SHARD_TOKENS", 30_000)
     manifest = build(corpus, tmp_path, steps=5, batch_tokens=1000).manifest

@@ -83,24 +83,42 @@ def test_shared_boilerplate_alone_does_not_count(tmp_path):
     assert left_out(tmp_path / "out") == {"copy": "v"}
 
 
+def test_a_much_copied_article_does_not_pass_for_boilerplate(tmp_path):
+    rng, article = random.Random(0), " ".join(LONG[:5]).split()
+    edited = [" ".join(f"x{rng.random()}" if rng.random() < 0.01 else word for word in article) for _ in range(30)]
+    excerpts = [" ".join(article[: len(article) * 4 // 5 - cut]) for cut in range(12)]
+    corpus = {str(row): text for row, text in enumerate(edited + excerpts)}
+    validation = write(tmp_path / "v.jsonl", {"v": " ".join(article)})
+    build(write(tmp_path / "a.jsonl", corpus | {"clean": LONG[9]}), tmp_path / "out", val=validation)
+    assert set(left_out(tmp_path / "out")) == set(corpus)
+
+
 def test_a_document_that_contains_a_benchmark_item_is_left_out(tmp_path, curriculum):
     template = "Answer the following question about everyday science, and give your reasons in one or two short lines: "
     items = {
         "long": template + "why does a metal spoon feel colder than a wooden one in the same kitchen drawer?",
         "short": "Which planet has the most moons?",
         "tiny": "It is",
+        "chinese": "长江和黄河哪一条更长，相差多少公里？",
     }
     corpus = {f"clean{row}": text for row, text in enumerate(LONG)} | {
         "has long": f"{LONG[0]}\nQ7. {items['long'].upper()}\n{LONG[1]}",
         "has short": f"{LONG[2]} which planet has the MOST moons {LONG[3]}",
+        "in markup": f"{LONG[5]}<p>{items['short']}</p>",
+        "has chinese": f"{LONG[6]} 问题{items['chinese']}答案",
         "has the template": f"{template} where do birds sleep? {LONG[4]}",
     }
     flags = ("--decontaminate", write(tmp_path / "b.jsonl", items, "question"), "--decontaminate-field", "question")
     _, said, _ = curriculum(
         "build", write(tmp_path / "a.jsonl", corpus), "--out", tmp_path / "out", "--holdout", 0, *flags
     )
-    assert left_out(tmp_path / "out") == {"has long": "long", "has short": "short"}
-    assert "Left out 2 documents" in said
+    assert left_out(tmp_path / "out") == {
+        "has long": "long",
+        "has short": "short",
+        "in markup": "short",
+        "has chinese": "chinese",
+    }
+    assert "Left out 4 documents" in said
     assert "1 benchmark items have too few words" in said
 
 
