@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from curriculum_pipeline.config import BuildSettings, ScoreSettings, TrainSettings, validated
+from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings, validated
 from curriculum_pipeline.distillation.settings import DistillSettings
+from curriculum_pipeline.filtering.settings import FilterSettings
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.distillation.chain import Distilled
-    from curriculum_pipeline.shards.manifest import Manifest
+    from curriculum_pipeline.shards.manifest import Manifest, Outline
     from curriculum_pipeline.shards.verify import Verification
+    from curriculum_pipeline.stages.filtering import Filtered
     from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
 
@@ -37,13 +39,39 @@ def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
     from curriculum_pipeline.stages.build import Build
     from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress) as workers:
+    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
         stages = Build(chosen, workers)
         stages.prepare()
         from curriculum_pipeline.defs.launch import materialize
+        from curriculum_pipeline.defs.runs import open_instance
 
-        manifest, up_to_date = materialize(stages)
+        with open_instance() as instance:
+            manifest, up_to_date = materialize(stages, instance)
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
+
+
+def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline":
+    """What a build with these settings would hold. It scores what is not yet scored, and writes no shards."""
+    chosen = validated(PlanSettings, {"inputs": inputs, **settings}, "plan")
+    from curriculum_pipeline.stages.build import Build
+    from curriculum_pipeline.workers import Workers
+
+    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
+        stages = Build(chosen, workers)
+        stages.prepare(publishing=False)
+        from curriculum_pipeline.defs.launch import materialize_scores
+        from curriculum_pipeline.defs.runs import open_instance
+
+        with open_instance() as instance:
+            materialize_scores(stages, instance)
+        return stages.preview()
+
+
+def export_scores(folder: str | Path, out: str | Path, *, overwrite: bool = False) -> int:
+    """Write a build's scores as one CSV or Parquet file, and count its rows."""
+    from curriculum_pipeline.stages.export import export_scores
+
+    return export_scores(Path(folder), Path(out), overwrite)
 
 
 def verify(folder: str | Path) -> "Verification":
@@ -59,8 +87,16 @@ def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings
     from curriculum_pipeline.stages.sidecar import write_sidecar
     from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress) as workers:
+    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
         return write_sidecar(chosen, workers)
+
+
+def filter(inputs: Inputs, out: str | Path, *, scores: str | Path, **settings: Any) -> "Filtered":
+    """Copy the documents that `threshold` or `top` keeps, going by the file that `score` wrote."""
+    chosen = validated(FilterSettings, {"inputs": inputs, "out": out, "scores": scores, **settings}, "filter")
+    from curriculum_pipeline.stages.filtering import write_filtered
+
+    return write_filtered(chosen)
 
 
 def train(inputs: Inputs, out: str | Path, **settings: Any) -> "Classifier":

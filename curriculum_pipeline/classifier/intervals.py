@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest, rankdata
 
-from curriculum_pipeline.classifier.evaluate import JUNK_THRESHOLD, agreement
+from curriculum_pipeline.classifier.evaluate import agreement
 from curriculum_pipeline.classifier.labels import Labels
-from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.classifier.rubric import JUNK_THRESHOLD, Rubric
 from curriculum_pipeline.ragged import Array
 
 RESAMPLES = 1000

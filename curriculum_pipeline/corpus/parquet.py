@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +20,11 @@ TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary",
 
 
 def pieces(source: Source, reading: Reading) -> list[Piece]:
-    with _readable(source):
+    with readable(source.path):
         file, columns = _open(source, reading.text_field)
+        for name in reading.columns:
+            if name not in (names := file.schema_arrow.names):
+                raise UserError(f"{source.path}: has no column `{name}` for --signal, only {', '.join(names)}.")
         found, start, size, first_row, rows = [], 0, 0, 0, 0
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
@@ -34,7 +38,7 @@ def pieces(source: Source, reading: Reading) -> list[Piece]:
 
 def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
     source = piece.source
-    with _readable(source), (source.copy or source.path).open("rb") as raw:
+    with readable(source.path), (source.copy or source.path).open("rb") as raw:
         file, columns = _open(source, reading.text_field)
         for group in map(file.metadata.row_group, range(piece.start, piece.stop)):
             for chunk in map(group.column, columns.values()):
@@ -43,42 +47,56 @@ def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
 
 
 def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
-    with _readable(piece.source):
+    with readable(piece.source.path):
         file, columns = _open(piece.source, reading.text_field)
         groups = range(piece.start, piece.stop)
         rows = sum(file.metadata.row_group(index).num_rows for index in groups)
         batch_rows = max(1, min(2 * PIECE_BYTES * rows // max(piece.size, 1), 8192))
         row = piece.first_row or 0
-        for batch in file.iter_batches(batch_rows, groups, list(columns), use_threads=False):
+        for batch in file.iter_batches(batch_rows, groups, list({*columns, *reading.columns}), use_threads=False):
             with blame(f"{piece.source.path}, rows from {row}", "the text is not UTF-8", pa.ArrowInvalid):
                 texts = batch[reading.text_field].cast(pa.large_string())
                 texts.validate(full=True)
             ids = [_ids(batch[name]) for name in columns if name != reading.text_field]
-            yield Batch(_ragged(texts.fill_null("") if texts.null_count else texts), *ids)
+            with blame(f"{piece.source.path}, rows from {row}", "--signal needs numbers", pa.ArrowException):
+                numbers = {name: batch[name].cast(pa.float64(), False).to_numpy(False) for name in reading.columns}
+            texts = _ragged(texts.fill_null("") if texts.null_count else texts)
+            yield Batch(texts, next(iter(ids), None), numbers=numbers)
             row += len(batch)
 
 
-def write(path: Path, documents: Iterable[Batch], text_field: str) -> None:
+def write(path: Path, documents: Iterable[Batch], reading: Reading) -> None:
     """A row group for each batch."""
-    id_field = next(name for name in ID_FIELDS if name != text_field)
-    schema = pa.schema({text_field: pa.large_string(), id_field: pa.string()})
+    id_field = next(name for name in ID_FIELDS if name not in (reading.text_field, *reading.columns))
+    schema = pa.schema(
+        {reading.text_field: pa.large_string(), id_field: pa.string()} | dict.fromkeys(reading.columns, pa.float64())
+    )
     with pq.ParquetWriter(path, schema, compression="lz4", use_dictionary=False, write_statistics=False) as writer:
         for batch in documents:
             count, texts = len(batch.texts), batch.texts
             strings = pa.LargeStringArray.from_buffers(count, pa.py_buffer(texts.offsets), pa.py_buffer(texts.values))
-            writer.write_table(pa.table([strings, batch.ids or pa.nulls(count, pa.string())], schema=schema))
+            ids = batch.ids or pa.nulls(count, pa.string())
+            writer.write_table(pa.table([strings, ids, *batch.numbers.values()], schema=schema))
 
 
-def _readable(source: Source) -> AbstractContextManager[None]:
-    return blame(source.path, "damaged, cut short or not Parquet", OSError, pa.ArrowException, UnicodeError)
+def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row of a file, with its number."""
+    with readable(path), open_file(path) as file:
+        yield from enumerate(row for batch in file.iter_batches(1024) for row in batch.to_pylist())
+
+
+def readable(path: Path) -> AbstractContextManager[None]:
+    return blame(path, "damaged, cut short or not Parquet", OSError, pa.ArrowException, UnicodeError)
+
+
+def open_file(path: Path) -> pq.ParquetFile:
+    return pq.ParquetFile(path, buffer_size=1 << 22, pre_buffer=False, page_checksum_verification=True)
 
 
 @lru_cache(maxsize=1)
 def _open(source: Source, text_field: str) -> tuple[pq.ParquetFile, dict[str, int]]:
     """The file, and where its text and its ids are among its leaf columns."""
-    file = pq.ParquetFile(
-        source.copy or source.path, buffer_size=1 << 22, pre_buffer=False, page_checksum_verification=True
-    )
+    file = open_file(source.copy or source.path)
     schema = file.schema_arrow
     if schema.names.count(text_field) != 1:
         names = ", ".join(schema.names)

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from curriculum_pipeline.corpus import jsonl
 from curriculum_pipeline.corpus.holdout import Side, Split
 from curriculum_pipeline.distillation import survey
 from curriculum_pipeline.distillation.chain import Distillation
@@ -47,7 +46,7 @@ def test_it_depends_on_the_seed_and_not_on_paths_or_the_labelers_count():
 
 
 def test_a_large_corpus_is_read_in_part_and_every_file_has_its_share(monkeypatch):
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", 5000)
+    monkeypatch.setattr("curriculum_pipeline.corpus.lines.PIECE_BYTES", 5000)
     monkeypatch.setattr(survey, "FEWEST_BYTES", 0)
     for dump, size in enumerate([3000, 3000, 6000]):
         write_corpus(f"dumps/{dump}.jsonl", range(10_000 * dump, 10_000 * dump + size))
