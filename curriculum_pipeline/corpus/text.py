@@ -20,6 +20,8 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
             raise UserError(
                 f"{lines.place(piece.source.path, offset)}: {cause}. Convert the file, as with iconv."
             ) from error
-        return text, None
+        if not offset and not line.endswith(b"\n") and b"\r" in text:
+            raise UserError(f"{piece.source.path}: its lines end in CR alone. Convert them to LF or CRLF.")
+        return b"" if text.isspace() else text, None
 
     return lines.batches(piece, parse)

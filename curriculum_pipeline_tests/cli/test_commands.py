@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from curriculum_pipeline.config import OrderSettings
-from curriculum_pipeline.corpus import jsonl
+from curriculum_pipeline.corpus import lines
 from curriculum_pipeline_tests import corpora
 
 GOOD = b'{"text": "Some words."}\n'
@@ -45,7 +45,7 @@ BAD_INPUT = {
 @pytest.mark.parametrize("command", ["build", "score"])
 @pytest.mark.parametrize("name", BAD_INPUT)
 def test_bad_input_gets_one_message_and_no_output(tmp_path, curriculum, monkeypatch, command, name):
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", 500)
+    monkeypatch.setattr(lines, "PIECE_BYTES", 500)
     make, cause = BAD_INPUT[name]
     make(tmp_path / name)
     status, said, error = curriculum(command, tmp_path / name, "--out", tmp_path / "out")

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from curriculum_pipeline.config import ScoreSettings
-from curriculum_pipeline.corpus import formats, jsonl, llmc
+from curriculum_pipeline.corpus import formats, lines, llmc
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.corpus.parts import pack, sampling_ranks
 from curriculum_pipeline.stages.tools import Tools
@@ -72,7 +72,7 @@ def test_parquet_with_any_kind_of_string(tmp_path, kind):
 
 @given(documents=st.lists(st.text(max_size=30), max_size=12), piece_bytes=st.integers(1, 80))
 def test_jsonl_pieces_own_each_line_once(tmp_path, monkeypatch, documents, piece_bytes):
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr(lines, "PIECE_BYTES", piece_bytes)
     assert texts(corpora.write_jsonl(tmp_path / "a.jsonl", documents)) == documents
 
 
@@ -107,14 +107,14 @@ def test_one_large_file_becomes_several_parts(tmp_path, name):
     if name.endswith("parquet"):
         corpora.write_parquet(tmp_path / name, documents)
     else:
-        lines = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
-        (tmp_path / name).write_bytes(zstandard.compress(lines, 1) if name.endswith("zst") else lines)
+        plain = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
+        (tmp_path / name).write_bytes(zstandard.compress(lines, 1) if name.endswith("zst") else plain)
     assert len(pack(pieces(tmp_path))) == 4
     assert texts(tmp_path) == documents
 
 
 def test_a_sample_is_spread_over_the_files_whatever_their_names(tmp_path, monkeypatch):
-    monkeypatch.setattr(jsonl, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(lines, "PIECE_BYTES", 1000)
     for seed in range(5):
         corpora.write_jsonl(tmp_path / "a" / f"{seed}.jsonl", corpora.texts(200, seed))
         corpora.write_jsonl(tmp_path / "b" / f"{9 - seed}.jsonl", corpora.texts(200, seed))

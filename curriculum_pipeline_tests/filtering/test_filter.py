@@ -139,11 +139,14 @@ def test_plain_text_has_a_line_of_scores_for_every_line():
     Path("a.txt").write_bytes("\ufeffOne day.\r\n\r\n\nSame\u2028line\x0c.\nOne day.\n \nNo end".encode())
     cp.score("a.txt", "s.jsonl")
     rows = sidecar()
-    assert [(row["row"], row["score"] is None) for row in rows] == [(row, row in (1, 2)) for row in range(7)]
+    assert [(row["row"], row["score"] is None) for row in rows] == [(row, row in (1, 2, 5)) for row in range(7)]
     assert rows[0]["score"] == rows[4]["score"]
     cp.filter("a.txt", "out.txt", scores="s.jsonl", threshold=0)
-    assert content("out.txt").decode() == "One day.\r\nSame\u2028line\x0c.\nOne day.\n \nNo end\n"
+    assert content("out.txt").decode() == "One day.\r\nSame\u2028line\x0c.\nOne day.\nNo end\n"
 
+    Path("a.txt").write_bytes(b"One.\rTwo.\r")
+    with pytest.raises(cp.UserError, match="CR alone"):
+        cp.score("a.txt", "s.jsonl")
     Path("a.txt").write_bytes(b"Fine.\ncaf\xe9\n")
     with pytest.raises(cp.UserError, match=r"a\.txt, line 2: not UTF-8"):
         cp.score("a.txt", "s.jsonl")
