@@ -108,7 +108,7 @@ def test_one_large_file_becomes_several_parts(tmp_path, name):
         corpora.write_parquet(tmp_path / name, documents)
     else:
         plain = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
-        (tmp_path / name).write_bytes(zstandard.compress(lines, 1) if name.endswith("zst") else plain)
+        (tmp_path / name).write_bytes(zstandard.compress(plain, 1) if name.endswith("zst") else plain)
     assert len(pack(pieces(tmp_path))) == 4
     assert texts(tmp_path) == documents
 
