@@ -11,7 +11,7 @@ from curriculum_pipeline.config import TrainSettings
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.errors import UserError
 
-# They keep a quality model's training within about 3 GB.
+# A quality model's features are held in memory, and n-grams make ten times as many.
 MOST_DOCUMENTS, MOST_WITH_NGRAMS = 100_000, 20_000
 
 
