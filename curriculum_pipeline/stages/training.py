@@ -33,7 +33,7 @@ def train_model(settings: TrainSettings) -> Classifier:
         scale = f"{rubric.name}, {rubric.low} to {rubric.high}"
         model.card["notes"].append(f"Going by {clue}, the rubric is {scale}. --rubric names another.")
     if len(labels) == most:
-        model.card["notes"].append("That is the limit, met by a seeded sample. --max-documents raises it.")
+        model.card["notes"].insert(0, "That is the limit, met by a seeded sample. --max-documents raises it.")
     model.save(settings.out)
     return model
 
