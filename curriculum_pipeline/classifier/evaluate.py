@@ -8,10 +8,9 @@ from sklearn.metrics import average_precision_score, f1_score
 
 from curriculum_pipeline.classifier.grading import label_of
 from curriculum_pipeline.classifier.labels import Labels
-from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.classifier.rubric import JUNK_THRESHOLD, Rubric
 from curriculum_pipeline.ragged import Array
 
-JUNK_THRESHOLD = 0.5
 FIGURES = {
     "spearman": "Spearman",
     "mean_absolute_error": "mean error",

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from curriculum_pipeline.config import read_yaml, validated
 from curriculum_pipeline.errors import UserError
 
+JUNK_THRESHOLD = 0.5
 SHIPPED = Path(str(files(__package__) / "rubrics"))
 MOST_GRADES = 6
 

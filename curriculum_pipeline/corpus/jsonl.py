@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,10 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
                 f"Name the field with --text-field: {', '.join(record)[:200]}."
             )
         identifier = record.get(ID_FIELDS[0], record.get(ID_FIELDS[1]))
-        return _encode(text or ""), None if identifier is None else _encode(str(identifier))
+        numbers = [_number(record, name, path, offset) for name in reading.columns]
+        return _encode(text or ""), None if identifier is None else _encode(str(identifier)), numbers
 
-    return lines.batches(piece, parse)
+    return lines.batches(piece, parse, reading.columns)
 
 
 def _parse(line: bytes, path: Path, offset: int) -> dict[str, Any] | None:
@@ -57,6 +59,15 @@ def _parse(line: bytes, path: Path, offset: int) -> dict[str, Any] | None:
     if not isinstance(record, dict):
         raise UserError(f'{lines.place(path, offset)}: expected one object a line, such as {{"text": "..."}}.')
     return record
+
+
+def _number(record: dict[str, Any], name: str, path: Path, offset: int) -> float:
+    try:
+        return math.nan if record[name] is None else float(record[name])
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise UserError(
+            f"{lines.place(path, offset)}: has no number or null in `{name}`, which --signal names."
+        ) from error
 
 
 def _encode(text: str) -> bytes:

@@ -17,8 +17,8 @@ from curriculum_pipeline.ragged import Ragged
 
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 USUAL_COMPRESSION = 3
-# A document's text and its id.
-Parsed = tuple[bytes, bytes | None]
+# A document's text, its id, and the numbers that were asked for.
+Parsed = tuple[bytes, bytes | None, list[float]]
 
 
 def compression(path: Path) -> str | None:
@@ -76,25 +76,27 @@ def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
         yield file.readline()
 
 
-def batches(piece: Piece, parse: Callable[[bytes, int], Parsed | None]) -> Iterator[Batch]:
+def batches(
+    piece: Piece, parse: Callable[[bytes, int], Parsed | None], columns: tuple[str, ...] = ()
+) -> Iterator[Batch]:
     """`parse` takes a line and its offset, and gives None if the line is no document."""
     path = piece.source.path
-    texts: list[bytes] = []
-    ids: list[bytes | None] = []
+    documents: list[Parsed] = []
     offsets: list[int] = []
 
     def batch() -> Batch:
         places = None if compression(path) else np.array(offsets, np.int64)
-        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places)
+        texts, ids, values = zip(*documents, strict=True)
+        numbers = dict(zip(columns, np.transpose(values), strict=True))
+        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places, numbers=numbers)
 
     for offset, line in read(path) if compression(path) else read(path, piece.start, piece.stop):
         if (document := parse(line, offset)) is None:
             continue
         if offsets and offset - offsets[0] > PIECE_BYTES:
             yield batch()
-            texts, ids, offsets = [], [], []
-        texts.append(document[0])
-        ids.append(document[1])
+            documents, offsets = [], []
+        documents.append(document)
         offsets.append(offset)
-    if texts:
+    if documents:
         yield batch()
