@@ -11,7 +11,7 @@ from curriculum_pipeline.config import TrainSettings
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.errors import UserError
 
-# They keep a quality model's training within about 3 GB.
+# A quality model's features are held in memory, and n-grams make ten times as many.
 MOST_DOCUMENTS, MOST_WITH_NGRAMS = 100_000, 20_000
 
 
@@ -33,7 +33,7 @@ def train_model(settings: TrainSettings) -> Classifier:
         scale = f"{rubric.name}, {rubric.low} to {rubric.high}"
         model.card["notes"].append(f"Going by {clue}, the rubric is {scale}. --rubric names another.")
     if len(labels) == most:
-        model.card["notes"].append("That is the limit, met by a seeded sample. --max-documents raises it.")
+        model.card["notes"].insert(0, "That is the limit, met by a seeded sample. --max-documents raises it.")
     model.save(settings.out)
     return model
 

@@ -107,8 +107,8 @@ def test_one_large_file_becomes_several_parts(tmp_path, name):
     if name.endswith("parquet"):
         corpora.write_parquet(tmp_path / name, documents)
     else:
-        lines = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
-        (tmp_path / name).write_bytes(zstandard.compress(lines, 1) if name.endswith("zst") else lines)
+        plain = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
+        (tmp_path / name).write_bytes(zstandard.compress(plain, 1) if name.endswith("zst") else plain)
     assert len(pack(pieces(tmp_path))) == 4
     assert texts(tmp_path) == documents
 
