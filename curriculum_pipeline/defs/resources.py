@@ -34,7 +34,7 @@ SCHEMA = launchpad(BuildSettings, LAUNCHPAD_DEFAULTS)
 @dg.resource(config_schema=SCHEMA, description="The corpus, the output folder and the settings of one build.")
 def build_resource(context: dg.InitResourceContext) -> Iterator[Build]:
     settings = validated(BuildSettings, context.resource_config, "The run's configuration")
-    with Workers(settings.workers) as workers:
+    with Workers(settings.workers, extra_memory=settings.model_bytes) as workers:
         yield Build(settings, workers)
 
 
