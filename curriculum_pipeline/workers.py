@@ -23,6 +23,12 @@ from curriculum_pipeline.errors import UserError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 WORKER_MEMORY = 1_500_000_000
+# Each batch takes and frees the same few large buffers. By default, allocators hand them back to the kernel each time.
+WORKER_ENVIRONMENT = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MIMALLOC_PURGE_DELAY": "5000",
+}
 WORTH_PROCESSES = 40_000_000  # Less text is done sooner than they start.
 
 
@@ -106,6 +112,8 @@ class Workers:
 
     def _processes(self) -> ProcessPoolExecutor:
         if self._pool is None:
+            for name, value in WORKER_ENVIRONMENT.items():
+                os.environ.setdefault(name, value)
             self._pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _serve_parent)
         return self._pool
 

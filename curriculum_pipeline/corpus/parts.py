@@ -38,10 +38,15 @@ class Part:
 
 
 def pack(pieces: list[Piece]) -> list[Part]:
-    """Split a large file into four parts or more, and join a folder's small files. The order is kept."""
+    """Split large files, and join a folder's small ones. The order is kept.
+
+    Small parts keep more cores busy, and each costs Dagster 40 ms. So their size grows with the square root of their
+    folder's, in doublings, and a new folder changes no part of another.
+    """
     sizes: Counter[object] = Counter()
     for piece in pieces:
         sizes[piece.source.path] += piece.size
+        sizes[piece.source.path.parent] += piece.size
 
     def owner(piece: Piece) -> object:
         path = piece.source.path
@@ -51,7 +56,8 @@ def pack(pieces: list[Piece]) -> list[Part]:
     for _, group in itertools.groupby(pieces, owner):
         run = list(group)
         ends = np.cumsum([piece.size + 1 for piece in run])
-        count = max(1, min(4, ends[-1] // SMALLEST), -(-ends[-1] // LARGEST))
+        doublings = (sizes[run[0].source.path.parent] // SMALLEST).bit_length() // 2
+        count = -(-ends[-1] // min(SMALLEST << doublings, LARGEST))
         numbers = (ends - 1) * count // ends[-1]
         bounds = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(run)]
         parts += [Part(tuple(run[start:stop])) for start, stop in itertools.pairwise(bounds)]

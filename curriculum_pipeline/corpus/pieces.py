@@ -1,7 +1,10 @@
 """What every format's reader takes and gives."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
 
 from curriculum_pipeline.corpus.files import Source
@@ -39,6 +42,21 @@ class Batch:
     byte_offsets: Array | None = None
     tokens: Ragged | None = None
     numbers: dict[str, Array] = field(default_factory=dict)  # A null is NaN.
+
+    @property
+    def kind(self) -> tuple[bool, ...]:
+        return tuple(optional is None for optional in (self.ids, self.byte_offsets, self.tokens))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        """Of one kind, and without their numbers."""
+
+        def joined(name: str, join: Callable[[list[Any]], Any]) -> Any:
+            values = [getattr(batch, name) for batch in batches]
+            return values[0] if values[0] is None or len(values) == 1 else join(values)
+
+        joins = {"texts": Ragged.join, "ids": pa.concat_arrays, "byte_offsets": np.concatenate, "tokens": Ragged.join}
+        return cls(**{name: joined(name, join) for name, join in joins.items()})
 
 
 def even_ranges(length: int, most: int) -> list[tuple[int, int]]:

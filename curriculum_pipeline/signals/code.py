@@ -8,17 +8,17 @@ import re
 import warnings
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from curriculum_pipeline.ragged import Array, Ragged
 
 CODE_MEASURES = ("code_om", "code_cyclomatic", "code_nesting", "code_tokens")
 MOST_BYTES = 1_000_000
-OPENING = (
-    r"""^(?:\xef\xbb\xbf)?\s*(?:#|@\w|[rRuU]?(?:"{3}|'{3})|["'][^\n]*["']\s*\n\s*(?:import|from|def|class|#|\w+ =)"""
-    r"|(?:import|from|def|class|async|if|for|while|try|with|assert)\b"
-    r"|[A-Za-z_][\w.]*(?:[(\[]|(?:, *\w+)*(?:: *[\w.\[\], |]+)? *[-+*]?=))"
+OPENING_BYTES = 400
+OPENING = re.compile(
+    rb"""(?:\xef\xbb\xbf)?\s*+(?:#|@\w|[rRuU]?(?:"{3}|'{3})|["'].*["']\s*\n(?:import|from|def|class|#|\w+ =)"""
+    rb"|import [\w.]+\s*(?:$|[\r\n,;#]|as )|from [\w.]+ import\b|assert\b"
+    rb"|(?:def|class|async|if|for|while|try|with)\b(?:[^\n.:]|\.\w)*(?::|[(\[,\\]\r?\n)"
+    rb"|[A-Za-z_][\w.]*+(?:[(\[]|(?:, *\w+)*+(?::[\w.\[\], |]++)? *+[-+*]?=))"
 )
 TOKEN = re.compile(
     r"#[^\n]*|\\\r?\n|("
@@ -33,11 +33,8 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 def code_complexity(texts: Ragged) -> Array:
     """A row for each of `CODE_MEASURES`."""
     results = np.full((len(CODE_MEASURES), len(texts)), np.nan, np.float32)
-    buffers = [None, pa.py_buffer(texts.offsets), pa.py_buffer(texts.values)]
-    opens = pc.match_substring_regex(pa.Array.from_buffers(pa.large_binary(), len(texts), buffers), OPENING)
-    for row in pc.indices_nonzero(opens).to_pylist():
-        source = texts.values[texts.offsets[row] : texts.offsets[row + 1]]
-        if len(source) <= MOST_BYTES and (parts := _parts(source.tobytes())):
+    for row, source in enumerate(texts.views()):
+        if OPENING.match(source, 0, OPENING_BYTES) and len(source) <= MOST_BYTES and (parts := _parts(bytes(source))):
             cyclomatic, nesting, tokens = parts
             results[:, row] = cyclomatic + nesting + tokens**0.5 / 4, *parts
     return results

@@ -54,8 +54,13 @@ def _contracts(text: Array, at: np.uint64, stop: np.uint64) -> bool:
 def _split(
     text: Array, offsets: Array, shifts: Array, codes: Array, is_space: Array, attention: Array
 ) -> tuple[Array, ...]:
-    places, marks, marked = np.empty(len(text) // 2, np.int64), np.empty(len(text) // 2, np.uint64), 0
-    words = np.empty(len(text) // 2 + len(offsets), np.uint64)
+    # Buffers for the worst case would be so large that the allocator mapped them afresh for each batch.
+    spaces = apostrophes = 0
+    for at in range(np.uint64(len(text))):
+        spaces += (text[at] <= ord(" ")) | (text[at] >= 0xC0)
+        apostrophes += text[at] == APOSTROPHE
+    places, marks, marked = np.empty(apostrophes, np.int64), np.empty(apostrophes, np.uint64), 0
+    words = np.empty(spaces + len(offsets), np.uint64)
     bounds, sentences = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.int64)
     found = np.uint64(0)
     for document in range(len(sentences)):

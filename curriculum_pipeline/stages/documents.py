@@ -26,6 +26,7 @@ from curriculum_pipeline.tokenizer import Tokenizer
 
 # Raise it whenever the same input would give other results.
 VERSION = 1
+BATCH_BYTES = 8_000_000
 SCHEMA = pa.schema(
     {"doc_id": pa.string(), "piece": pa.int32(), "byte_offset": pa.int64(), "text_hash": pa.uint64()}
     | {"checksum": pa.uint64(), "bytes": pa.int64(), "tokens": pa.int64(), "model_tokens": pa.int64()}
@@ -41,24 +42,23 @@ class Analysed(NamedTuple):
 
 
 def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
-    for number, piece in enumerate(part.pieces):
-        for batch in formats.read(piece, tools.reading):
-            count, texts = len(batch.texts), batch.texts
-            tokens = _encode(tools, batch, tools.tokenizer)
-            model_tokens = tokens if _one_tokenizer(tools) else _encode(tools, batch, tools.classifier.tokenizer)
-            columns = {
-                "doc_id": pa.nulls(count, pa.string()) if batch.ids is None else batch.ids,
-                "piece": np.full(count, number, np.int32),
-                "byte_offset": pa.nulls(count, pa.int64()) if batch.byte_offsets is None else batch.byte_offsets,
-                "text_hash": texts.hashes(),
-                "checksum": tokens.hashes(),
-                "bytes": texts.lengths,
-                "tokens": tokens.lengths,
-                "model_tokens": model_tokens.lengths,
-            }
-            words = words_of(texts)
-            table = pa.record_batch(columns | measure(texts, words), schema=SCHEMA)
-            yield Analysed(table, tokens, model_tokens, words.hashes)
+    for pieces, batch in _large_batches(tools, part):
+        count, texts = len(batch.texts), batch.texts
+        tokens = _encode(tools, batch, tools.tokenizer)
+        model_tokens = tokens if _one_tokenizer(tools) else _encode(tools, batch, tools.classifier.tokenizer)
+        columns = {
+            "doc_id": pa.nulls(count, pa.string()) if batch.ids is None else batch.ids,
+            "piece": pieces,
+            "byte_offset": pa.nulls(count, pa.int64()) if batch.byte_offsets is None else batch.byte_offsets,
+            "text_hash": texts.hashes(),
+            "checksum": tokens.hashes(),
+            "bytes": texts.lengths,
+            "tokens": tokens.lengths,
+            "model_tokens": model_tokens.lengths,
+        }
+        words = words_of(texts)
+        table = pa.record_batch(columns | measure(texts, words), schema=SCHEMA)
+        yield Analysed(table, tokens, model_tokens, words.hashes)
     for source in {piece.source for piece in part.pieces}:
         if Source.at(source.path, source.format).touched != source.touched:
             raise UserError(f"{source.path}: changed while it was being read. Run the command again once it is whole.")
@@ -118,6 +118,27 @@ def stored_texts(tools: Tools, table: Path, indices: Array | None = None) -> Ite
         chosen = np.arange(len(lengths)) if indices is None else indices
         for rows in runs_of(lengths[chosen], 1 << 19):
             yield rows, tokenizer.decode(tokens.take(chosen[rows]))
+
+
+def _large_batches(tools: Tools, part: Part) -> Iterator[tuple[Array, Batch]]:
+    """With each document's piece. Tiny files cost a batch each otherwise, and the tokenizer's cache goes cold."""
+    numbers: list[int] = []
+    batches: list[Batch] = []
+    size = 0
+
+    def joined() -> tuple[Array, Batch]:
+        return np.repeat(np.array(numbers, np.int32), [len(batch.texts) for batch in batches]), Batch.join(batches)
+
+    for number, piece in enumerate(part.pieces):
+        for batch in formats.read(piece, tools.reading):
+            if batches and (size >= BATCH_BYTES or batch.kind != batches[0].kind):
+                yield joined()
+                numbers, batches, size = [], [], 0
+            numbers.append(number)
+            batches.append(batch)
+            size += len(batch.texts.values)
+    if batches:
+        yield joined()
 
 
 def _one_tokenizer(tools: Tools) -> bool:

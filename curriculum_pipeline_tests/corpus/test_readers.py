@@ -109,7 +109,7 @@ def test_one_large_file_becomes_several_parts(tmp_path, name):
     else:
         plain = corpora.write_jsonl(tmp_path / name, documents).read_bytes()
         (tmp_path / name).write_bytes(zstandard.compress(plain, 1) if name.endswith("zst") else plain)
-    assert len(pack(pieces(tmp_path))) == 4
+    assert len(pack(pieces(tmp_path))) == 3
     assert texts(tmp_path) == documents
 
 
