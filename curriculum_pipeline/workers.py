@@ -9,8 +9,8 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Self, TypeVar
@@ -67,6 +67,16 @@ def collect_rarely() -> None:
     gc.set_threshold(200_000)
 
 
+def _windowed(pool: Executor, function: Callable[[Task], Result], tasks: Iterable[Task], size: int) -> Iterator[Result]:
+    """Only so many tasks are under way, so that results never pile up behind a slow consumer."""
+    waiting = (pool.submit(function, task) for task in tasks)
+    window = deque(itertools.islice(waiting, size))
+    while window:
+        result = window.popleft().result()
+        window.extend(itertools.islice(waiting, 1))
+        yield result
+
+
 class Workers:
     """Processes start when a stage first has work for several, and then serve every later stage."""
 
@@ -107,6 +117,11 @@ class Workers:
                 bar.update(done / 1e6 - bar.n)
                 yield result
 
+    def in_threads(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """For work in this process that releases the GIL. The results come in the tasks' order."""
+        with ThreadPoolExecutor(self.count) as threads:
+            yield from _windowed(threads, function, tasks, 2 * self.count)
+
     def _needs_processes(self, sizes: Sequence[int]) -> bool:
         return self.count > 1 and len(sizes) > 1 and (self._pool is not None or sum(sizes) >= WORTH_PROCESSES)
 
@@ -118,14 +133,8 @@ class Workers:
         return self._pool
 
     def _spread(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-        waiting = (self._processes().submit(function, task) for task in tasks)
         try:
-            # A bounded window, so that results never pile up behind a slow consumer.
-            window = deque(itertools.islice(waiting, 8 * self.count))
-            while window:
-                result = window.popleft().result()
-                window.extend(itertools.islice(waiting, 1))
-                yield result
+            yield from _windowed(self._processes(), function, tasks, 8 * self.count)
         except BrokenProcessPool as error:
             raise UserError(
                 "A worker process died, perhaps for lack of memory. Run the command again, with fewer --workers. "

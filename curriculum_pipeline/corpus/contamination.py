@@ -32,8 +32,11 @@ class Matches(NamedTuple):
 
 
 def suspects(sketches: Array, validation: Sieve) -> Array:
+    def count(flags: Array) -> Array:  # Eight at a time, which is several times quicker than a sum along short rows.
+        return np.add(*np.bitwise_count(flags.view(np.uint64)).T)
+
     filled = sketches != 0
-    return (validation.may_hold(sketches) & filled).sum(axis=1) > SUSPECT_SHARE * filled.sum(axis=1)
+    return count(validation.may_hold(sketches) & filled) > SUSPECT_SHARE * count(filled)
 
 
 def thinned(grams: Ragged) -> Ragged:

@@ -66,7 +66,10 @@ def classifier(build: dg.ResourceParam[Build]) -> Result:
 def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """Each document's tokens, Flesch Reading Ease, MTLD and compression ratio, from one pass over the text."""
     parts = _parts(context, build)
-    paths = build.each_part(documents_stage.make, parts, "reading")
+    # If the same run scores them next, each worker does so at once, and none waits while this asset is recorded.
+    ahead = scores.key in context.job_def.asset_layer.executable_asset_keys
+    make = scores_stage.make_with_documents if ahead else documents_stage.make
+    paths = build.each_part(make, documents_stage.stored, parts, "reading")
     for part, path in zip(parts, paths, strict=True):
         columns = numbers(read_table(path))
         metadata = {
@@ -86,7 +89,7 @@ def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build])
 def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
     """The classifier's score and probability of junk for each document, from its stored tokens."""
     parts = _parts(context, build)
-    paths = build.each_part(scores_stage.make, parts, "scoring")
+    paths = build.each_part(scores_stage.make, scores_stage.stored, parts, "scoring")
     for part, path in zip(parts, paths, strict=True):
         columns = numbers(read_table(path))
         known = {name: values[~np.isnan(values)] for name, values in columns.items()}
@@ -144,7 +147,7 @@ def shards(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) ->
 def manifest(build: dg.ResourceParam[Build]) -> Iterator[dg.AssetCheckResult | Result]:
     """The finished build. It is published only if it keeps all five promises."""
     staged = build.manifest()
-    verdicts = verify.check_promises(build.staging, staged)
+    verdicts = verify.check_promises(build.staging, staged, build.workers)
     for verdict in verdicts:
         yield dg.AssetCheckResult(check_name=verdict.promise, passed=verdict.passed, description=verdict.detail)
     if problems := verify.broken(build.output.folder, staged, verdicts):

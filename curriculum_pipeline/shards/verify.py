@@ -1,7 +1,6 @@
 """Whether a folder holds what its manifest says, and keeps the schedule's promises."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule import promises
 from curriculum_pipeline.shards.manifest import TRAIN_GLOB, File, Manifest, Shard, sha256
 from curriculum_pipeline.shards.tables import numbers
-from curriculum_pipeline.workers import default_workers
+from curriculum_pipeline.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def verify_folder(folder: Path) -> Verification:
         problems += _cut_problems(folder, manifest)
         problems += _stream_problems(folder, manifest, manifest.shards)
         problems += _stream_problems(folder, manifest, manifest.every_shard[len(manifest.shards) :])
-        verdicts = check_promises(folder, manifest)
+        verdicts = check_promises(folder, manifest, Workers())
     return Verification(manifest, problems + broken(folder, manifest, verdicts), verdicts)
 
 
@@ -59,25 +58,24 @@ def damaged_files(folder: Path, manifest: Manifest) -> list[str]:
         except OSError as error:
             return f"{path}: {'missing' if isinstance(error, FileNotFoundError) else error.strerror}."
 
-    with ThreadPoolExecutor(default_workers()) as threads:
-        return list(filter(None, threads.map(problem, manifest.files)))
+    return list(filter(None, Workers().in_threads(problem, manifest.files)))
 
 
-def check_promises(folder: Path, manifest: Manifest) -> list[promises.Verdict]:
-    def corpus() -> Iterator[promises.Listed]:
-        for number, entry in enumerate(manifest.scores):
-            with pq.ParquetFile(folder / entry.file, read_dictionary=["split"]) as file:
-                table = file.read(["bucket", "tokens", "copies", "split"], use_threads=False)
-            rows = np.flatnonzero(pc.equal(table["split"], Side.train.name).to_numpy())
-            buckets, tokens, copies = (column[rows] for column in numbers(table).values())
-            yield promises.Listed(number << 32 | rows, buckets, tokens + 1, copies)
+def check_promises(folder: Path, manifest: Manifest, workers: Workers) -> list[promises.Verdict]:
+    def listed(number: int) -> promises.Listed:
+        with pq.ParquetFile(folder / manifest.scores[number].file, read_dictionary=["split"]) as file:
+            table = file.read(["bucket", "tokens", "copies", "split"], use_threads=False)
+        rows = np.flatnonzero(pc.equal(table["split"], Side.train.name).to_numpy())
+        buckets, tokens, copies = (column[rows] for column in numbers(table).values())
+        return promises.Listed(number << 32 | rows, buckets, tokens + 1, copies)
 
-    def run() -> Iterator[promises.Seen]:
-        for order in (_order(folder, shard) for shard in manifest.shards):
-            identities = order["part"].astype(np.int64) << 32 | order["index"]
-            yield promises.Seen(identities, order["bucket"], order["tokens"] + 1, order["step"], order["difficulty"])
+    def seen(shard: Shard) -> promises.Seen:
+        order = _order(folder, shard)
+        identities = order["part"].astype(np.int64) << 32 | order["index"]
+        return promises.Seen(identities, order["bucket"], order["tokens"] + 1, order["step"], order["difficulty"])
 
-    return promises.check(corpus(), run(), manifest.layout, manifest.settings)
+    corpus, run = workers.in_threads(listed, range(len(manifest.scores))), workers.in_threads(seen, manifest.shards)
+    return promises.check(corpus, run, manifest.layout, manifest.settings)
 
 
 def broken(folder: Path, manifest: Manifest, verdicts: list[promises.Verdict]) -> list[str]:

@@ -56,9 +56,9 @@ def _split(
 ) -> tuple[Array, ...]:
     # Buffers for the worst case would be so large that the allocator mapped them afresh for each batch.
     spaces = apostrophes = 0
-    for at in range(np.uint64(len(text))):
-        spaces += (text[at] <= ord(" ")) | (text[at] >= 0xC0)
-        apostrophes += text[at] == APOSTROPHE
+    for index in range(np.uint64(len(text))):
+        spaces += (text[index] <= ord(" ")) | (text[index] >= 0xC0)
+        apostrophes += text[index] == APOSTROPHE
     places, marks, marked = np.empty(apostrophes, np.int64), np.empty(apostrophes, np.uint64), 0
     words = np.empty(spaces + len(offsets), np.uint64)
     bounds, sentences = np.zeros(len(offsets), np.int64), np.zeros(len(offsets) - 1, np.int64)

@@ -45,6 +45,8 @@ from curriculum_pipeline.workers import Workers
 
 # Of the schedule and the shards. Raise it whenever the same scores would give other bytes.
 VERSION = 1
+Stage = Callable[[Tools, Part], Path]
+Lookup = Callable[[Tools, Part], Path | None]
 ROLES: dict[Role, str] = {"train": "corpus", "validation": "validation set", "benchmark": "benchmark"}
 
 
@@ -57,7 +59,7 @@ def _warm(tools: Tools, to_read: bool) -> None:
         tools.tokenizer.encode(empty)
 
 
-def _apply(stage: Callable[[Tools, Part], Path], task: tuple[Tools, Part]) -> Path:
+def _apply(stage: Stage, task: tuple[Tools, Part]) -> Path:
     return stage(*task)
 
 
@@ -111,9 +113,13 @@ class Build:
         if unread or (publishing and (self.settings.overwrite or not self.output.manifest())):
             self.workers.warm(partial(_warm, self.tools, unread), [part.size for part in parts])
 
-    def each_part(self, stage: Callable[[Tools, Part], Path], parts: list[Part], label: str) -> list[Path]:
+    def each_part(self, stage: Stage, stored: Lookup, parts: list[Part], label: str) -> list[Path]:
+        """Each part's result. Only those that are not stored go to the workers."""
         tasks = [(self.corpus.tools_for(part), part) for part in parts]
-        return list(self.workers.map(partial(_apply, stage), tasks, [part.size for part in parts], label))
+        found = [stored(*task) for task in tasks]
+        due = [task for task, path in zip(tasks, found, strict=True) if not path]
+        made = iter(list(self.workers.map(partial(_apply, stage), due, [part.size for _, part in due], label)))
+        return [path or next(made) for path in found]
 
     # From here on, every part must have been scored.
 

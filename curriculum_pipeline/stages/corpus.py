@@ -121,8 +121,8 @@ class Corpus:
             split = Split.excluding(_columns(validation))
         else:
             split = Split.holding_out(self.settings.holdout, self.settings.seed, lambda: _columns(training))
-        search = Search(self.tools, split, training, validation, benchmarks)
-        return split, search.leaks(not self.settings.keep_near_copies, self._workers)
+        search = Search(self.tools, split, training, validation, benchmarks, self._workers)
+        return split, search.leaks(not self.settings.keep_near_copies)
 
     def _training_tokens(self, selection: Selection) -> int:
         split, leaks = self.screen(selection)

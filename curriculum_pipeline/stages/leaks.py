@@ -12,7 +12,7 @@ import pyarrow as pa
 from curriculum_pipeline.corpus import contamination
 from curriculum_pipeline.corpus.contamination import Benchmark, item_words
 from curriculum_pipeline.corpus.grams import SKETCH_SIZE, Sieve, grams_of
-from curriculum_pipeline.corpus.holdout import Side, Split
+from curriculum_pipeline.corpus.holdout import DEFAULT_MOST_TOKENS, Side, Split
 from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.signals.words import words_of
@@ -60,8 +60,9 @@ class Search:
     training: list[Path]
     validation: list[Path]
     benchmarks: list[Path]
+    workers: Workers
 
-    def leaks(self, near: bool, workers: Workers) -> Leaks:
+    def leaks(self, near: bool) -> Leaks:
         tables = [[table.stem for table in group] for group in (self.training, self.validation, self.benchmarks)]
         path = self.tools.home / "leaks" / f"{key_of(VERSION, tables, self.split.seed, self.split.bound, near)}.arrow"
         if not path.exists():
@@ -69,7 +70,7 @@ class Search:
             if self.benchmarks:
                 search = partial(_contained, self.tools, tuple(self.benchmarks), len(self.training + self.validation))
                 sizes = [int(numbers(read_table(table))["bytes"].sum()) for table in self.training]
-                found += workers.map(search, list(enumerate(self.training)), sizes, "searching")
+                found += self.workers.map(search, list(enumerate(self.training)), sizes, "searching")
             write_table(path, pa.table(Leaks.joined(found)._asdict()))
         return Leaks(**numbers(read_table(path)))
 
@@ -108,29 +109,43 @@ class Search:
 
     def _held_grams(self) -> Iterator[tuple[Array, Ragged]]:
         held, tables = self._held[-1], self.training + self.validation
-        for part in np.unique(held >> 32):
-            inside = np.flatnonzero(held >> 32 == part)
-            inside = inside[held[inside].argsort()]
-            for rows, texts in documents.stored_texts(self.tools, tables[part], held[inside] & 0xFFFFFFFF):
-                yield inside[rows], grams_of(words_of(texts).hashes)
+
+        def chunks() -> Iterator[tuple[Array, Ragged]]:
+            for part in np.unique(held >> 32):
+                inside = np.flatnonzero(held >> 32 == part)
+                inside = inside[held[inside].argsort()]
+                for rows, texts in documents.stored_texts(self.tools, tables[part], held[inside] & 0xFFFFFFFF):
+                    yield inside[rows], texts
+
+        return self.workers.in_threads(lambda chunk: (chunk[0], grams_of(words_of(chunk[1]).hashes)), chunks())
 
     def _near_copies(self) -> Leaks:
         *_, tokens, held = self._held
+        # Those of a default hold-out are kept for the second look. A large set's are made again.
+        kept = list(self._held_grams()) if tokens.sum() <= DEFAULT_MOST_TOKENS else None
         sieve = Sieve(int(tokens.sum()))
-        for _, grams in self._held_grams():
+        for _, grams in kept or self._held_grams():
             sieve.add(grams.values)
-        suspects, samples, sizes = [], [], []
-        for number, table, _, sides in self._sides():
-            sketches = read_table(table)["sketch"].combine_chunks().values.to_numpy().reshape(-1, SKETCH_SIZE)
+
+        def suspects_in(part: tuple[int, Path, object, Array]) -> list[tuple[Array, Ragged, Array]]:
+            number, table, _, sides = part
+            if not len(sides):
+                return []
+            sketches = read_table(table)["sketch"].chunk(0).values.to_numpy().reshape(-1, SKETCH_SIZE)
             indices = np.flatnonzero(contamination.suspects(sketches, sieve) & (sides == Side.train))
-            for rows, texts in documents.stored_texts(self.tools, table, indices):
-                grams = grams_of(words_of(texts).hashes)
-                suspects.append(number << 32 | indices[rows])
-                samples.append(contamination.thinned(grams))
-                sizes.append(grams.lengths)
-        if not suspects:
+            chunks = (
+                (rows, grams_of(words_of(texts).hashes))
+                for rows, texts in documents.stored_texts(self.tools, table, indices)
+            )
+            return [
+                (number << 32 | indices[rows], contamination.thinned(grams), grams.lengths) for rows, grams in chunks
+            ]
+
+        if not (chunks := [chunk for part in self.workers.in_threads(suspects_in, self._sides()) for chunk in part]):
             return Leaks.joined([])
-        found = contamination.near_copies(Ragged.join(samples), np.concatenate(sizes), self._held_grams(), len(held))
+        suspects, samples, sizes = zip(*chunks, strict=True)
+        validation = kept or self._held_grams()
+        found = contamination.near_copies(Ragged.join(samples), np.concatenate(sizes), validation, len(held))
         return Leaks(np.concatenate(suspects)[found.documents], held[found.others], found.overlaps)
 
 
