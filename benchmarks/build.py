@@ -115,11 +115,12 @@ def main() -> None:
         report("a new `--alpha`", again, f"{again.seconds / first.seconds:.2f} of the first build")
         report("`plan --schedule stages`", run(work, CURRICULUM, "plan", corpus, "--schedule", "stages"))
         report("`verify`", run(work, CURRICULUM, "verify", "out"))
-        alone = build(corpus, "--holdout", 0, workers=1)
+        alone = build(corpus, workers=1)
         report("`build --workers 1`", alone, f"{cores} workers are {alone.seconds / first.seconds:.2f} times as fast")
         (work / "out").rename(work / "tokens")
-        tokens = build("tokens/curr_train_*.bin")
-        report("`build` from `.bin`", tokens, f"{first.seconds / tokens.seconds:.2f} times Parquet's speed per token")
+        tokens = build("tokens/curr_train_*.bin")  # All but the hold-out, which the ratio allows for.
+        ratio = 0.995 * first.seconds / tokens.seconds
+        report("`build` from `.bin`", tokens, f"{ratio:.2f} times Parquet's speed per token")
         (work / "val").mkdir()
         for shard in sorted((work / "tokens").glob("curr_train_*.bin"))[-6:]:
             shard.rename(work / "val" / shard.name)
