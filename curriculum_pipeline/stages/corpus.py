@@ -57,8 +57,8 @@ class Corpus:
                 raise UserError(f"{source.path}: is part of the build that --out would replace. Choose another --out.")
         real = {source.path.resolve() for source in given + self.benchmarks}
         found = sorted((source for source in found if source.path.resolve() not in real), key=lambda item: item.path)
-        self.named_validation = [source for source in found if source.is_validation]
-        self.validation, left_out = llmc.join(given + self.named_validation, tools.reading.tokenizer)
+        named_validation = [source for source in found if source.is_validation]
+        self.validation, left_out = llmc.join(given + named_validation, tools.reading.tokenizer)
         self.training, self.left_out = llmc.join(
             [source for source in found if not source.is_validation], tools.reading.tokenizer
         )

@@ -11,7 +11,6 @@ import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.corpus import formats
-from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.grams import SKETCH_SIZE, grams_of, sketch
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.corpus.pieces import Batch
@@ -60,8 +59,7 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
         table = pa.record_batch(columns | measure(texts, words), schema=SCHEMA)
         yield Analysed(table, tokens, model_tokens, words.hashes)
     for source in {piece.source for piece in part.pieces}:
-        if Source.at(source.path, source.format).touched != source.touched:
-            raise UserError(f"{source.path}: changed while it was being read. Run the command again once it is whole.")
+        source.require_unchanged()
 
 
 def stored(tools: Tools, part: Part) -> Path | None:
