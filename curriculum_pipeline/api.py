@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings, validated
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.filtering.settings import FilterSettings
+from curriculum_pipeline.storage.places import Place, place
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
@@ -21,26 +22,24 @@ if TYPE_CHECKING:
     from curriculum_pipeline.stages.pinned import Choice
     from curriculum_pipeline.stages.sidecar import Scored
 
-Inputs = str | Path | Sequence[str | Path]
+Inputs = str | Place | Sequence[str | Place]
 
 
 @dataclass(frozen=True)
 class Built:
     manifest: "Manifest"
-    folder: Path
+    folder: Place
     up_to_date: bool  # The folder already held this build.
-    passed_over: list[Path]  # Files among the inputs that are in no known format.
+    passed_over: list[Place]  # Files among the inputs that are in no known format.
     model: "Choice"
 
 
-def build(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> Built:
+def build(inputs: Inputs, out: str | Place, *, progress: bool = False, **settings: Any) -> Built:
     """Materialize the assets, from the corpus to the manifest."""
     chosen = validated(BuildSettings, {"inputs": inputs, "out": out, **settings}, "build")
     from curriculum_pipeline.stages.build import Build
-    from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
-        stages = Build(chosen, workers)
+    with Build.open(chosen, progress) as stages:
         stages.prepare()
         from curriculum_pipeline.defs.launch import materialize
         from curriculum_pipeline.defs.runs import open_instance
@@ -54,31 +53,33 @@ def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline
     """What a build with these settings would hold. It scores what is not yet scored, and writes no shards."""
     chosen = validated(PlanSettings, {"inputs": inputs, **settings}, "plan")
     from curriculum_pipeline.stages.build import Build
-    from curriculum_pipeline.workers import Workers
 
-    with Workers(chosen.workers, progress, chosen.model_bytes) as workers:
-        stages = Build(chosen, workers)
+    with Build.open(chosen, progress) as stages:
         stages.prepare(publishing=False)
         from curriculum_pipeline.defs.launch import materialize_scores
         from curriculum_pipeline.defs.runs import open_instance
 
         with open_instance() as instance:
-            materialize_scores(stages, instance)
-        return stages.preview()
+
+            def preview() -> "Outline":
+                materialize_scores(stages, instance)
+                return stages.preview()
+
+            return stages.mending(preview)
 
 
-def export_scores(folder: str | Path, out: str | Path, *, overwrite: bool = False) -> int:
+def export_scores(folder: str | Place, out: str | Path, *, overwrite: bool = False) -> int:
     """Write a build's scores as one CSV or Parquet file, and count its rows."""
     from curriculum_pipeline.stages.export import export_scores
 
-    return export_scores(Path(folder), Path(out), overwrite)
+    return export_scores(place(folder), Path(out), overwrite)
 
 
-def verify(folder: str | Path) -> "Verification":
+def verify(folder: str | Place) -> "Verification":
     """Re-read a build's files, and check them against its manifest and the schedule's promises."""
     from curriculum_pipeline.shards.verify import verify_folder
 
-    return verify_folder(Path(folder))
+    return verify_folder(place(folder))
 
 
 def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> "Scored":

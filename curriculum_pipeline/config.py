@@ -7,9 +7,21 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.storage.places import Place, place
 
 Model = TypeVar("Model", bound=BaseModel)
 SAMPLE = "sample:"  # As an input, it names the bundled corpus.
@@ -35,25 +47,46 @@ def _parse_share(value: object) -> object:
     return share
 
 
+def _parse_place(value: object) -> Place:
+    if not isinstance(value, str | Place):
+        raise ValueError(f"{value!r} is not a path or an s3:// address")
+    try:
+        return place(value)
+    except UserError as error:
+        raise ValueError(str(error).rstrip(".")) from error
+
+
 def listed(value: object) -> object:
-    return [value] if isinstance(value, str | Path) else value
+    return [value] if isinstance(value, str | Place) else value
 
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
 Share = Annotated[float, BeforeValidator(_parse_share)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]
+Location = Annotated[Place, PlainValidator(_parse_place), PlainSerializer(str), WithJsonSchema({"type": "string"})]
+Locations = Annotated[tuple[Location, ...], BeforeValidator(listed)]
 
 
 class Options(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @field_validator("*", mode="after")
+    @classmethod
+    def _is_no_address(cls, value: object) -> object:
+        """A setting that takes only a path would otherwise make a local folder named `s3:`."""
+        for path in value if isinstance(value, tuple) else [value]:
+            if isinstance(path, Path) and path.parts[:1] in (("s3:",), ("hf:",)):
+                raise ValueError("takes a local path here. Where an address is allowed, give it as text, not as a Path")
+        return value
+
 
 class ReadSettings(Options):
     """What every command that reads a corpus takes."""
 
-    inputs: Paths = Field(
+    inputs: Locations = Field(
         min_length=1,
-        description="Files, folders or globs of Parquet, JSONL, llm.c .bin or .txt. `sample:` is the bundled corpus.",
+        description="Files, folders or globs of Parquet, JSONL, llm.c .bin or .txt: local, s3:// or hf://. "
+        "`sample:` is the bundled corpus.",
     )
     text_field: str = Field("text", description="The column or field that holds the text.")
     input_tokenizer: str = Field("gpt2", description="The tokenizer that made any .bin input.")
@@ -66,7 +99,7 @@ class ReadSettings(Options):
 
 
 class ScoreSettings(ReadSettings):
-    out: Path = Field(description="The JSONL file to write.")
+    out: Location = Field(description="The JSONL file to write.")
     model: Path | None = Field(
         None, description="A classifier's file, or `bundled`. By default the last one distilled here, else the bundled."
     )
@@ -76,6 +109,9 @@ class ScoreSettings(ReadSettings):
     tokenizer: str | None = Field(
         None,
         description="A Hugging Face tokenizer, by name or file. By default, the input tokenizer, which is GPT-2's.",
+    )
+    store: Location | None = Field(
+        None, description="Where tokens and scores are kept: a folder or s3://. CURRICULUM_STORE, else CURRICULUM_HOME."
     )
 
     @property
@@ -179,11 +215,14 @@ def _numbers(flag: str, text: str) -> list[float]:
 
 
 class BuildSettings(OrderSettings, ScoreSettings):
-    out: Path = Field(description="The folder to write.")
-    val: Paths = Field((), description="Your own validation set, instead of a hold-out. It is kept out of training.")
-    decontaminate: Paths = Field((), description="Benchmark items. A document that contains one is left out.")
+    out: Location = Field(description="The folder to write: local or s3://.")
+    val: Locations = Field(
+        (), description="Your own validation set, instead of a hold-out. It is kept out of training."
+    )
+    decontaminate: Locations = Field((), description="Benchmark items. A document that contains one is left out.")
     decontaminate_field: str | None = Field(None, description="The field that holds an item. By default --text-field.")
     overwrite: bool = Field(False, description="Replace a different finished build in the output folder.")
+    ray: str | None = Field(None, description="Do the work on this Ray cluster: `auto`, HOST:PORT or ray://HOST:PORT.")
 
     @property
     def order(self) -> OrderSettings:
@@ -191,7 +230,7 @@ class BuildSettings(OrderSettings, ScoreSettings):
 
 
 class PlanSettings(BuildSettings):
-    out: Path = Field(Path("out"), description="The folder that a build would write. It is not touched.")
+    out: Location = Field(Path("out"), description="The folder that a build would write. It is not touched.")
 
 
 class TrainSettings(Options):

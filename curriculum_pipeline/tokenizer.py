@@ -28,6 +28,9 @@ class Tokenizer:
         self.definition = definition
         self._end_of_text = end_of_text
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.definition, self._end_of_text)
+
     @classmethod
     def load(cls, name: str, end_of_text: str | None = None) -> Self:
         """Open a `tokenizer.json`, a folder that holds one, or a model on the Hugging Face Hub."""

@@ -10,15 +10,18 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import psutil
 from tqdm import tqdm
 
 from curriculum_pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    from curriculum_pipeline.cluster import Cluster
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -29,6 +32,7 @@ WORKER_ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     "MIMALLOC_PURGE_DELAY": "5000",
 }
+POOLS = 3  # A pool in which a worker died is replaced, up to this many in one stage.
 WORTH_PROCESSES = 40_000_000  # Less text is done sooner than they start.
 
 
@@ -71,20 +75,32 @@ def _windowed(pool: Executor, function: Callable[[Task], Result], tasks: Iterabl
     """Only so many tasks are under way, so that results never pile up behind a slow consumer."""
     waiting = (pool.submit(function, task) for task in tasks)
     window = deque(itertools.islice(waiting, size))
-    while window:
-        result = window.popleft().result()
-        window.extend(itertools.islice(waiting, 1))
-        yield result
+    try:
+        while window:
+            result = window.popleft().result()
+            window.extend(itertools.islice(waiting, 1))
+            yield result
+    except UserError:
+        # The caller may mend the fault and try again, which must not meet a task of this try.
+        wait([future for future in window if not future.cancel()])
+        raise
 
 
 class Workers:
     """Processes start when a stage first has work for several, and then serve every later stage."""
 
-    def __init__(self, count: int | None = None, progress: bool = False, extra_memory: int = 0) -> None:
-        """`extra_memory` is what each process needs beyond the usual, in bytes."""
+    def __init__(
+        self,
+        count: int | None = None,
+        progress: bool = False,
+        extra_memory: int = 0,
+        cluster: Callable[[], "Cluster"] | None = None,
+    ) -> None:
+        """`extra_memory` is what each process needs beyond the usual, in bytes. A `cluster` takes their place."""
         self.count = count or default_workers(extra_memory)
         self.progress = progress
-        self._pool: ProcessPoolExecutor | None = None
+        self._cluster = cluster
+        self._pool: Executor | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +111,7 @@ class Workers:
 
     def warm(self, function: Callable[[], object], sizes: Sequence[int]) -> None:
         """If tasks of these sizes will need the processes, start them on `function` without waiting for it."""
-        if self._needs_processes(sizes):
+        if not self._cluster and self._needs_processes(sizes):
             for _ in range(min(self.count, len(sizes))):
                 self._processes().submit(function)
 
@@ -123,9 +139,18 @@ class Workers:
             yield from _windowed(threads, function, tasks, 2 * self.count)
 
     def _needs_processes(self, sizes: Sequence[int]) -> bool:
+        if self._cluster:
+            return bool(sizes)
         return self.count > 1 and len(sizes) > 1 and (self._pool is not None or sum(sizes) >= WORTH_PROCESSES)
 
-    def _processes(self) -> ProcessPoolExecutor:
+    @property
+    def cores(self) -> int:
+        """How many tasks can run at once."""
+        return getattr(self._processes(), "cores", 1) if self._cluster else self.count
+
+    def _processes(self) -> Executor:
+        if self._pool is None and self._cluster:
+            self._pool = self._cluster()
         if self._pool is None:
             for name, value in WORKER_ENVIRONMENT.items():
                 os.environ.setdefault(name, value)
@@ -133,10 +158,18 @@ class Workers:
         return self._pool
 
     def _spread(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
-        try:
-            yield from _windowed(self._processes(), function, tasks, 8 * self.count)
-        except BrokenProcessPool as error:
-            raise UserError(
-                "A worker process died, perhaps for lack of memory. Run the command again, with fewer --workers. "
-                'A Python script must start its work under `if __name__ == "__main__":`.'
-            ) from error
+        """Tasks must be safe to repeat."""
+        done = 0
+        for _ in range(POOLS):
+            try:
+                for result in _windowed(self._processes(), function, tasks[done:], 8 * self.cores):
+                    done += 1
+                    yield result
+                return
+            except BrokenProcessPool:
+                self._processes().shutdown(cancel_futures=True)
+                self._pool = None
+        raise UserError(
+            "Worker processes keep dying, perhaps for lack of memory. Run the command again, with fewer --workers. "
+            'A Python script must start its work under `if __name__ == "__main__":`.'
+        )

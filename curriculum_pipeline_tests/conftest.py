@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from curriculum_pipeline.cli.main import main
+from curriculum_pipeline.storage import place
+from curriculum_pipeline_tests import services
 
 ROOT = Path(__file__).parents[1]
 
@@ -30,6 +32,7 @@ def _own_working_state(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CURRICULUM_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("DAGSTER_HOME", raising=False)
+        patch.delenv("CURRICULUM_STORE", raising=False)
         yield
 
 
@@ -49,3 +52,19 @@ def curriculum(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    if not services.program("minio"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs MinIO, from scripts/setup_services.sh")
+    with services.Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, monkeypatch):
+    """An empty bucket on a real server, with the environment set to reach it."""
+    for name, value in minio.environment.items():
+        monkeypatch.setenv(name, value)
+    return place(minio.new_bucket())

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from curriculum_pipeline.classifier.fasttext_file import PREFIX
@@ -10,13 +9,14 @@ from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.corpus import jsonl, parquet
 from curriculum_pipeline.corpus.files import format_of
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.storage import Place
 
 LEARNABILITY, EDUCATIONAL = "learnability", "educational_value"
 # FineWeb-Edu's columns. Its `score` is a regression's output, which strays a little outside 0 to 5.
 PUBLISHED = ("score", "int_score")
 
 
-def records(paths: Sequence[Path]) -> Iterator[tuple[str, dict[str, Any]]]:
+def records(paths: Sequence[Place]) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record, with its place."""
     for path in paths:
         read, unit = (parquet.read_records, "row") if format_of(path) == "parquet" else (jsonl.read_records, "line")
@@ -30,7 +30,7 @@ def number_in(value: object) -> float:
     return float("nan")
 
 
-def choose_rubric(paths: Sequence[Path]) -> tuple[Rubric, str | None]:
+def choose_rubric(paths: Sequence[Place]) -> tuple[Rubric, str | None]:
     """A shipped rubric, and the clue to it if no field has its name."""
     place, first = next(records(paths), ("", {}))
     named = [name for name in (LEARNABILITY, EDUCATIONAL) if name in first]

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from curriculum_pipeline.classifier.label_files import EDUCATIONAL, PUBLISHED, n
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.storage import Place
 
 MIN_DOCUMENTS = 20
 FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
@@ -46,7 +46,7 @@ class Labels:
 
 
 def read_labels(
-    paths: Sequence[Path], rubric: Rubric, text_field: str = "text", most: int | None = None, seed: int = 42
+    paths: Sequence[Place], rubric: Rubric, text_field: str = "text", most: int | None = None, seed: int = 42
 ) -> Labels:
     """Of more than `most` documents, a seeded uniform sample is kept, and only it is ever in memory."""
     rows: list[tuple[Any, ...]] = []

@@ -1,18 +1,24 @@
 """Any format, through one interface."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Protocol
 
 from curriculum_pipeline.corpus import jsonl, llmc, parquet, text
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.pieces import Batch, Piece, Reading
-from curriculum_pipeline.storage import atomic, home, key_of
+from curriculum_pipeline.errors import blame
+from curriculum_pipeline.storage import Place, Remote, atomic, key_of
+from curriculum_pipeline.storage.files import status_of
+from curriculum_pipeline.storage.ranged import holding
+from curriculum_pipeline.storage.store import Store
 from curriculum_pipeline.workers import Workers
 
-COPY_VERSION = 1
+COPY_VERSION = 2
 SMALLEST_COPIED, LARGEST_UNCOPIED = 32e6, 400e6
 
 
@@ -37,28 +43,51 @@ def read(piece: Piece, reading: Reading) -> Iterator[Batch]:
     return reader(piece.source).batches(piece, reading)
 
 
-def cut(sources: list[Source], reading: Reading, workers: Workers) -> list[Piece]:
+@contextmanager
+def fetching(pieces: Iterable[Piece]) -> Iterator[None]:
+    """While these pieces are read, a remote file costs one request for each run of them."""
+    with ExitStack() as stack:
+        for source, group in itertools.groupby(pieces, lambda piece: piece.source):
+            if isinstance(path := source.copy or source.path, Remote):
+                with blame(path, "cannot read it", OSError):
+                    status = status_of(path) if source.copy else source.status
+                    stack.enter_context(holding(path, status, [piece.span for piece in group if piece.span]))
+        yield
+
+
+def cut(sources: list[Source], reading: Reading, workers: Workers, store: Store) -> list[Piece]:
     """The pieces of every file, in order.
 
     A compressed stream or a row group can only be read from its start. One that is too large a share of the corpus
     to leave to one core, or too large for one worker's memory, is first copied into small row groups.
     """
-    pieces = {source: reader(source).pieces(source, reading) for source in sources}
+
+    def pieces_of(source: Source) -> list[Piece]:
+        return reader(source).pieces(source, reading)
+
+    with ThreadPoolExecutor(16) as threads:  # A remote file's index is mostly a wait.
+        is_remote = any(isinstance(source.path, Remote) for source in sources)
+        pieces = dict(zip(sources, (threads.map if is_remote else map)(pieces_of, sources), strict=True))
     limit = min(
         max(sum(piece.size for found in pieces.values() for piece in found) / 64, SMALLEST_COPIED), LARGEST_UNCOPIED
     )
-    coarse = [source for source, found in pieces.items() if any(piece.size > limit for piece in found)]
-    due = [pieces[source] for source in coarse if not _copy_path(source, reading).exists()]
-    list(workers.map(partial(_copy, reading), due, [sum(piece.size for piece in found) for found in due], "splitting"))
-    for source in coarse:
-        pieces[source] = parquet.pieces(replace(source, copy=_copy_path(source, reading)), reading)
+    copies = {
+        source: store.path(
+            "copies", f"{key_of(COPY_VERSION, source.stamp, reading.text_field, reading.columns)}.parquet"
+        )
+        for source, found in pieces.items()
+        if any(piece.size > limit for piece in found)
+    }
+    due = [(pieces[source], path) for source, path in copies.items() if not store.has(path)]
+    sizes = [sum(piece.size for piece in found) for found, _ in due]
+    list(workers.map(partial(_copy, reading), due, sizes, "splitting"))
+    for source, path in copies.items():
+        pieces[source] = pieces_of(replace(source, copy=path))
     return [piece for found in pieces.values() for piece in found]
 
 
-def _copy_path(source: Source, reading: Reading) -> Path:
-    return home() / "copies" / f"{key_of(COPY_VERSION, source.stamp, reading.text_field, reading.columns)}.parquet"
-
-
-def _copy(reading: Reading, pieces: list[Piece]) -> None:
-    with atomic(_copy_path(pieces[0].source, reading)) as draft:
+def _copy(reading: Reading, task: tuple[list[Piece], Place]) -> None:
+    pieces, path = task
+    with atomic(path) as draft:
         parquet.write(draft, (batch for piece in pieces for batch in read(piece, reading)), reading)
+        pieces[0].source.require_unchanged()

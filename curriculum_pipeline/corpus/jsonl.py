@@ -4,19 +4,20 @@ import codecs
 import json
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import orjson
 
 from curriculum_pipeline.corpus import lines
-from curriculum_pipeline.corpus.pieces import ID_FIELDS, Batch, Piece, Reading
+from curriculum_pipeline.corpus.pieces import NAMES, Batch, Piece, Reading
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.storage.places import Place
 
 pieces, content = lines.pieces, lines.content
+NAME_FIELDS = [[field.rpartition(".")[::2] for field in fields] for fields in NAMES.values()]
 
 
-def read_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_records(path: Place) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a file, with its line number."""
     for number, (offset, line) in enumerate(lines.read(path), 1):
         if (record := _parse(line, path, offset)) is not None:
@@ -35,14 +36,13 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
                 f"{lines.place(path, offset)}: has no text in a field `{reading.text_field}`. "
                 f"Name the field with --text-field: {', '.join(record)[:200]}."
             )
-        identifier = record.get(ID_FIELDS[0], record.get(ID_FIELDS[1]))
         numbers = [_number(record, name, path, offset) for name in reading.columns]
-        return _encode(text or ""), None if identifier is None else _encode(str(identifier)), numbers
+        return _encode(text or ""), [_name(record, fields) for fields in NAME_FIELDS], numbers
 
     return lines.batches(piece, parse, reading.columns)
 
 
-def _parse(line: bytes, path: Path, offset: int) -> dict[str, Any] | None:
+def _parse(line: bytes, path: Place, offset: int) -> dict[str, Any] | None:
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
@@ -61,7 +61,15 @@ def _parse(line: bytes, path: Path, offset: int) -> dict[str, Any] | None:
     return record
 
 
-def _number(record: dict[str, Any], name: str, path: Path, offset: int) -> float:
+def _name(record: dict[str, Any], fields: list[tuple[str, str]]) -> bytes | None:
+    for outer, field in fields:
+        holder = record.get(outer) if outer else record
+        if isinstance(holder, dict) and field in holder:
+            return None if holder[field] is None else _encode(str(holder[field]))
+    return None
+
+
+def _number(record: dict[str, Any], name: str, path: Place, offset: int) -> float:
     try:
         return math.nan if record[name] is None else float(record[name])
     except (LookupError, TypeError, ValueError, OverflowError) as error:

@@ -11,25 +11,28 @@ import numpy as np
 import pyarrow as pa
 
 from curriculum_pipeline.corpus.files import Source
-from curriculum_pipeline.corpus.pieces import PIECE_BYTES, Batch, Piece, Reading, even_ranges
+from curriculum_pipeline.corpus.pieces import NAMES, PIECE_BYTES, Batch, Piece, Reading, even_ranges
 from curriculum_pipeline.errors import blame
 from curriculum_pipeline.ragged import Ragged
+from curriculum_pipeline.storage.files import for_arrow
+from curriculum_pipeline.storage.places import Place
 
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
 USUAL_COMPRESSION = 3
-# A document's text, its id, and the numbers that were asked for.
-Parsed = tuple[bytes, bytes | None, list[float]]
+BUFFER_BYTES = 1 << 18
+# A document's text, its `NAMES`, and the numbers that were asked for.
+Parsed = tuple[bytes, list[bytes | None], list[float]]
 
 
-def compression(path: Path) -> str | None:
+def compression(path: Place) -> str | None:
     return COMPRESSIONS.get(path.suffix.lower())
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[io.BufferedReader]:
+def opened(path: Place) -> Iterator[io.BufferedReader]:
     with (
         blame(path, "unreadable, damaged or cut short", OSError),
-        io.BufferedReader(pa.input_stream(path, compression(path)), 1 << 18) as stream,
+        io.BufferedReader(pa.input_stream(for_arrow(path), compression(path)), BUFFER_BYTES) as stream,
     ):
         yield stream
 
@@ -46,7 +49,7 @@ def writing(path: Path, compression: str | None) -> Iterator[Any]:
             yield stream
 
 
-def read(path: Path, start: int = 0, stop: float = np.inf) -> Iterator[tuple[int, bytes]]:
+def read(path: Place, start: int = 0, stop: float = np.inf) -> Iterator[tuple[int, bytes]]:
     """The lines that start in a range of bytes, with their offsets."""
     with opened(path) as stream:
         if start:
@@ -56,19 +59,22 @@ def read(path: Path, start: int = 0, stop: float = np.inf) -> Iterator[tuple[int
             start += len(line)
 
 
-def place(path: Path, offset: int) -> str:
+def place(path: Place, offset: int) -> str:
     """Lines are counted only for a message, since a piece does not know how many came before it."""
     return f"{path}, line {sum(1 for _ in read(path, 0, offset)) + 1}"
 
 
 def pieces(source: Source, reading: Reading) -> list[Piece]:
     if compression(source.path):
-        return [Piece(source, 0, source.size, USUAL_COMPRESSION * source.size)]
-    return [Piece(source, start, stop, stop - start) for start, stop in even_ranges(source.size, PIECE_BYTES)]
+        return [Piece(source, 0, source.size, USUAL_COMPRESSION * source.size, span=(0, source.size))]
+    return [
+        Piece(source, start, stop, stop - start, span=(max(start - 1, 0), stop + 2 * BUFFER_BYTES))
+        for start, stop in even_ranges(source.size, PIECE_BYTES)
+    ]
 
 
 def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
-    with blame(piece.source.path, "cannot read it", OSError), piece.source.path.open("rb") as file:
+    with blame(piece.source.path, "cannot read it", OSError), io.BufferedReader(piece.source.open()) as file:  # type: ignore[type-var]
         file.seek(max(piece.start - 1, 0))
         yield b"inside" if piece.start else b"start"
         while (left := piece.stop - file.tell()) > 0 and (block := file.read(min(left, PIECE_BYTES))):
@@ -86,9 +92,12 @@ def batches(
 
     def batch() -> Batch:
         places = None if compression(path) else np.array(offsets, np.int64)
-        texts, ids, values = zip(*documents, strict=True)
+        texts, names, values = zip(*documents, strict=True)
         numbers = dict(zip(columns, np.transpose(values), strict=True))
-        return Batch(Ragged.from_bytes(texts), pa.array(ids, pa.string()), places, numbers=numbers)
+        named = {
+            name: pa.array(column, pa.string()) for name, column in zip(NAMES, zip(*names, strict=True), strict=False)
+        }
+        return Batch(Ragged.from_bytes(texts), named, places, numbers=numbers)
 
     for offset, line in read(path) if compression(path) else read(path, piece.start, piece.stop):
         if (document := parse(line, offset)) is None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,14 @@ from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.pieces import PIECE_BYTES, Batch, Piece, Reading, even_ranges
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array, Ragged
+from curriculum_pipeline.storage.files import mapped
+from curriculum_pipeline.storage.places import Place
 from curriculum_pipeline.tokenizer import Tokenizer
 
 HEADER_BYTES = 1024
 MOST_TOKENS = 2**31 - 1
 BYTES_PER_TOKEN = 4.5
+SEARCH_TOKENS = 1 << 14
 KINDS: dict[np.dtype[Any], tuple[int, int]] = {np.dtype("<u2"): (20240520, 1), np.dtype("<u4"): (20240801, 7)}
 
 
@@ -24,14 +27,18 @@ def header(dtype: np.dtype[Any], tokens: int) -> bytes:
     return np.array([*KINDS[dtype], tokens], "<i4").tobytes().ljust(HEADER_BYTES, b"\0")
 
 
-def open_tokens(path: Path) -> Array:
-    """The file's tokens, mapped and not yet read."""
+def open_tokens(path: Place) -> Array:
+    """The file's tokens. On a disk they are mapped and not yet read."""
     with blame(path, "cannot read it", OSError):
-        size = path.stat().st_size
-        if size < HEADER_BYTES:
-            raise UserError(f"{path}: cut short: {size} bytes are less than the header of an llm.c file.")
-        raw = np.asarray(np.memmap(path, mode="r"))
-    magic, version, count = raw[:12].view("<i4").tolist()
+        content = mapped(path)
+    return np.frombuffer(content, describe(path, bytes(content[:12]), len(content))[0], offset=HEADER_BYTES)
+
+
+def describe(path: Place, start: bytes, size: int) -> tuple[np.dtype[Any], int]:
+    """The type and the count of a file's tokens, from its first bytes and its size."""
+    if size < HEADER_BYTES:
+        raise UserError(f"{path}: cut short: {size} bytes are less than the header of an llm.c file.")
+    magic, version, count = np.frombuffer(start, "<i4", 3).tolist()
     dtype = next((dtype for dtype, kind in KINDS.items() if kind == (magic, version)), None)
     if dtype is None:
         raise UserError(
@@ -41,16 +48,50 @@ def open_tokens(path: Path) -> Array:
     if size != HEADER_BYTES + count * dtype.itemsize:
         held = (size - HEADER_BYTES) / dtype.itemsize
         raise UserError(f"{path}: cut short or damaged: its header promises {count:,} tokens and it holds {held:,.0f}.")
-    return raw[HEADER_BYTES:].view(dtype)
+    return dtype, count
 
 
-def join(sources: list[Source], tokenizer: Tokenizer) -> tuple[list[Source], dict[Path, int]]:
+class _Input:
+    """Reads only the tokens that are asked for."""
+
+    def __init__(self, source: Source, tokenizer: Tokenizer) -> None:
+        self._source, self._end_of_text = source, tokenizer.end_of_text
+        self.dtype, self.count = _describe_input(source)
+        if self.dtype != tokenizer.dtype:
+            raise UserError(
+                f"{source.path}: holds {8 * self.dtype.itemsize}-bit tokens, which {tokenizer.name} does not make. "
+                "Name the tokenizer that made it with --input-tokenizer."
+            )
+
+    def span(self, start: int, stop: int) -> tuple[int, int]:
+        return HEADER_BYTES + start * self.dtype.itemsize, HEADER_BYTES + min(stop, self.count) * self.dtype.itemsize
+
+    def read(self, start: int, stop: int) -> Array:
+        first, last = self.span(start, stop)
+        with blame(self._source.path, "cannot read it", OSError, ValueError), self._source.open() as file:
+            file.seek(first)
+            return np.frombuffer(file.read(last - first), self.dtype, (last - first) // self.dtype.itemsize)
+
+    def next_document(self, start: int, stop: int) -> int:
+        for at in range(start, stop, SEARCH_TOKENS):
+            if len(found := np.flatnonzero(self.read(at, min(at + SEARCH_TOKENS, stop)) == self._end_of_text)):
+                return at + int(found[0])
+        return stop
+
+
+@lru_cache(maxsize=4096)
+def _describe_input(source: Source) -> tuple[np.dtype[Any], int]:
+    with blame(source.path, "cannot read it", OSError), source.open() as file:
+        return describe(source.path, file.read(12), source.size)
+
+
+def join(sources: list[Source], tokenizer: Tokenizer) -> tuple[list[Source], dict[Place, int]]:
     """Give each .bin the end of its last document, and count the leading tokens that belong to no document."""
     leads, has_document, by_number = {}, set(), {}
-    for path in (source.path for source in sources if source.format == "llmc"):
-        tokens = _open_input(path, tokenizer)
-        leads[path] = _next_document(tokens, 0, tokenizer.end_of_text)
-        if leads[path] < len(tokens):
+    files = {source.path: _Input(source, tokenizer) for source in sources if source.format == "llmc"}
+    for path, file in files.items():
+        leads[path] = file.next_document(0, file.count)
+        if leads[path] < file.count:
             has_document.add(path)
         if numbered := re.fullmatch(r"(.*?)(\d+)", str(path.with_suffix("")), re.DOTALL):
             by_number[numbered[1], int(numbered[2])] = path
@@ -58,7 +99,7 @@ def join(sources: list[Source], tokenizer: Tokenizer) -> tuple[list[Source], dic
     for (series, number), path in by_number.items():
         tail = b""
         while path in has_document and (following := by_number.get((series, number := number + 1))):
-            tail += open_tokens(following)[: leads.pop(following)].astype(tokenizer.dtype).tobytes()
+            tail += files[following].read(0, leads.pop(following)).tobytes()
             if following in has_document:
                 break
         tails[path] = tail
@@ -67,8 +108,11 @@ def join(sources: list[Source], tokenizer: Tokenizer) -> tuple[list[Source], dic
 
 
 def pieces(source: Source, reading: Reading) -> list[Piece]:
-    ranges = even_ranges(len(open_tokens(source.path)), int(PIECE_BYTES / BYTES_PER_TOKEN))
-    return [Piece(source, start, stop, int((stop - start) * BYTES_PER_TOKEN)) for start, stop in ranges]
+    file = _Input(source, reading.tokenizer)
+    return [
+        Piece(source, start, stop, int((stop - start) * BYTES_PER_TOKEN), span=file.span(start, stop + SEARCH_TOKENS))
+        for start, stop in even_ranges(file.count, int(PIECE_BYTES / BYTES_PER_TOKEN))
+    ]
 
 
 def content(piece: Piece, reading: Reading) -> Iterator[bytes]:
@@ -83,7 +127,7 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
     ordinary = tokens != tokenizer.end_of_text
     if len(starts := np.flatnonzero(~ordinary)):
         documents = Ragged(tokens[ordinary], np.append(starts, len(tokens)) - np.arange(len(starts) + 1))
-        yield Batch(tokenizer.decode(documents), None, HEADER_BYTES + (offset + starts) * tokens.itemsize, documents)
+        yield Batch(tokenizer.decode(documents), {}, HEADER_BYTES + (offset + starts) * tokens.itemsize, documents)
 
 
 def runs(source: Source, tokenizer: Tokenizer) -> Iterator[Array]:
@@ -91,31 +135,14 @@ def runs(source: Source, tokenizer: Tokenizer) -> Iterator[Array]:
     return (_owned(piece, tokenizer)[1] for piece in pieces(source, Reading("", tokenizer)))
 
 
-def _open_input(path: Path, tokenizer: Tokenizer) -> Array:
-    tokens = open_tokens(path)
-    if tokens.dtype != tokenizer.dtype:
-        raise UserError(
-            f"{path}: holds {8 * tokens.itemsize}-bit tokens, which {tokenizer.name} does not make. "
-            "Name the tokenizer that made it with --input-tokenizer."
-        )
-    return tokens
-
-
-def _next_document(tokens: Array, start: int, end_of_text: int) -> int:
-    for at in range(start, len(tokens), 1 << 14):
-        if len(found := np.flatnonzero(tokens[at : at + (1 << 14)] == end_of_text)):
-            return at + int(found[0])
-    return len(tokens)
-
-
 def _owned(piece: Piece, tokenizer: Tokenizer) -> tuple[int, Array]:
     """Where the piece's documents start, and their tokens."""
-    whole = open_tokens(piece.source.path)
-    start = _next_document(whole[: piece.stop], piece.start, tokenizer.end_of_text)
-    stop = _next_document(whole, piece.stop, tokenizer.end_of_text) if start < piece.stop else start
-    tokens = whole[start:stop]
-    if start < stop == len(whole):
-        tokens = np.concatenate([tokens, np.frombuffer(piece.source.tail, whole.dtype)])
+    file = _Input(piece.source, tokenizer)
+    start = file.next_document(piece.start, piece.stop)
+    stop = file.next_document(piece.stop, file.count) if start < piece.stop else start
+    tokens = file.read(start, stop)
+    if start < stop == file.count:
+        tokens = np.concatenate([tokens, np.frombuffer(piece.source.tail, file.dtype)])
     if tokens.max(initial=0) >= tokenizer.size:
         at = int(np.argmax(tokens >= tokenizer.size))
         raise UserError(

@@ -13,7 +13,7 @@ from curriculum_pipeline.draws import draw, fraction
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.storage import key_of
 
-SMALLEST, LARGEST = 8_000_000, 128_000_000
+SMALLEST, LARGE, LARGEST = 8_000_000, 128_000_000, 1_024_000_000
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -41,7 +41,8 @@ def pack(pieces: list[Piece]) -> list[Part]:
     """Split large files, and join a folder's small ones. The order is kept.
 
     Small parts keep more cores busy, and each costs Dagster 40 ms. So their size grows with the square root of their
-    folder's, in doublings, and a new folder changes no part of another.
+    folder's, in doublings, and a new folder changes no part of another. They pass `LARGE` only where a folder would
+    otherwise have over 512 of them.
     """
     sizes: Counter[object] = Counter()
     for piece in pieces:
@@ -56,8 +57,9 @@ def pack(pieces: list[Piece]) -> list[Part]:
     for _, group in itertools.groupby(pieces, owner):
         run = list(group)
         ends = np.cumsum([piece.size + 1 for piece in run])
-        doublings = (sizes[run[0].source.path.parent] // SMALLEST).bit_length() // 2
-        count = -(-ends[-1] // min(SMALLEST << doublings, LARGEST))
+        folder = sizes[run[0].source.path.parent]
+        most = min(LARGE << (folder // (512 * LARGE)).bit_length(), LARGEST)
+        count = -(-ends[-1] // min(SMALLEST << (folder // SMALLEST).bit_length() // 2, most))
         numbers = (ends - 1) * count // ends[-1]
         bounds = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(run)]
         parts += [Part(tuple(run[start:stop])) for start, stop in itertools.pairwise(bounds)]

@@ -12,7 +12,8 @@ from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.tokenizer import Tokenizer
 
 PIECE_BYTES = 2_000_000
-ID_FIELDS = ("id", "doc_id")
+# What names a document, and the fields that may hold each, best first. A dot goes into a nested record.
+NAMES = {"doc_id": ("id", "doc_id"), "url": ("url", "metadata.url"), "dump": ("dump", "metadata.dump")}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Piece:
     stop: int
     size: int  # About how many bytes of text.
     first_row: int | None = None  # Unless only reading the pieces before it can tell.
+    span: tuple[int, int] | None = None  # The bytes that reading it is likely to touch.
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,17 @@ class Batch:
     """A few megabytes of documents. A null text is an empty one."""
 
     texts: Ragged
-    ids: pa.Array | None = None
+    names: dict[str, pa.Array] = field(default_factory=dict)  # Those of `NAMES` that the file has.
     byte_offsets: Array | None = None
     tokens: Ragged | None = None
     numbers: dict[str, Array] = field(default_factory=dict)  # A null is NaN.
 
     @property
     def kind(self) -> tuple[bool, ...]:
-        return tuple(optional is None for optional in (self.ids, self.byte_offsets, self.tokens))
+        return self.byte_offsets is None, self.tokens is None
+
+    def named(self, name: str) -> pa.Array:
+        return self.names[name] if name in self.names else pa.nulls(len(self.texts), pa.string())
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -55,8 +60,9 @@ class Batch:
             values = [getattr(batch, name) for batch in batches]
             return values[0] if values[0] is None or len(values) == 1 else join(values)
 
-        joins = {"texts": Ragged.join, "ids": pa.concat_arrays, "byte_offsets": np.concatenate, "tokens": Ragged.join}
-        return cls(**{name: joined(name, join) for name, join in joins.items()})
+        joins: dict[str, Any] = {"texts": Ragged.join, "byte_offsets": np.concatenate, "tokens": Ragged.join}
+        names = {name: pa.concat_arrays([batch.named(name) for batch in batches]) for name in NAMES}
+        return cls(names=names, **{name: joined(name, join) for name, join in joins.items()})
 
 
 def even_ranges(length: int, most: int) -> list[tuple[int, int]]:

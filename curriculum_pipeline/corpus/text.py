@@ -22,6 +22,6 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
             ) from error
         if not offset and not line.endswith(b"\n") and b"\r" in text:
             raise UserError(f"{piece.source.path}: its lines end in CR alone. Convert them to LF or CRLF.")
-        return b"" if text.isspace() else text, None, []
+        return b"" if text.isspace() else text, [], []
 
     return lines.batches(piece, parse)

@@ -79,7 +79,7 @@ def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build])
             "empty": int(np.sum(columns["tokens"] == 0)),
             "tokens": int(columns["tokens"].sum()),
             "megabytes of text": float(columns["bytes"].sum() / 1e6),
-            "path": dg.MetadataValue.path(path),
+            "path": dg.MetadataValue.path(str(path)),
         }
         context.add_asset_metadata(metadata, partition_key=part.name)
     return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
@@ -94,7 +94,7 @@ def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) ->
         columns = numbers(read_table(path))
         known = {name: values[~np.isnan(values)] for name, values in columns.items()}
         means = {f"mean {name}": float(values.mean()) for name, values in known.items() if len(values)}
-        metadata = {"dagster/row_count": len(columns["score"]), **means, "path": dg.MetadataValue.path(path)}
+        metadata = {"dagster/row_count": len(columns["score"]), **means, "path": dg.MetadataValue.path(str(path))}
         context.add_asset_metadata(metadata, partition_key=part.name)
     return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
 
@@ -156,7 +156,7 @@ def manifest(build: dg.ResourceParam[Build]) -> Iterator[dg.AssetCheckResult | R
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(staged.key),
         metadata={
-            "trainer glob": dg.MetadataValue.path(build.output.folder.resolve() / TRAIN_GLOB),
+            "trainer glob": dg.MetadataValue.path(str(build.output.folder.resolve() / TRAIN_GLOB)),
             "shards": len(staged.shards),
             "tokens": staged.tokens,
             "batches": staged.batches,

@@ -20,15 +20,17 @@ from curriculum_pipeline.stages.plan import Plan
 def materialize(build: Build, instance: dg.DagsterInstance) -> tuple[Manifest, bool]:
     """The build's manifest, and whether the output already held it."""
     with build.output.locked():
-        runs = _Runs(build, instance)
-        runs.score()
-        if manifest := build.finished():
-            build.output.clear_staging()
-            return manifest, True
-        runs.execute("order")
-        runs.execute_over("write", STEPS, step_keys(build, Plan.load(build.staging).layout.steps))
-        runs.execute("publish")
-        return Manifest.load(build.output.folder), False
+        return build.mending(_Runs(build, instance).all)
+
+
+def unread_keys(build: Build, instance: dg.DagsterInstance) -> list[str]:
+    """The partitions of the job `read` that this build still needs."""
+    recorded, corpus = instance.get_materialized_partitions(assets.scores.key), build.corpus
+    return [
+        part.name
+        for part in corpus.select().parts
+        if not (part.name in recorded and scores.stored(corpus.tools_for(part), part))
+    ]
 
 
 def materialize_scores(build: Build, instance: dg.DagsterInstance) -> None:
@@ -57,18 +59,21 @@ class _Runs(Runs):
         self.execute("survey")
         tried: set[str] = set()
         # Usually once. A sample that falls short of the budget grows by further parts.
-        while unread := [name for name in self._unread_parts() if name not in tried]:
+        while unread := [name for name in unread_keys(self.build, self.instance) if name not in tried]:
             self.execute_over("read", PARTS, unread)
             tried.update(unread)
 
-    def _unread_parts(self) -> list[str]:
-        recorded = self.instance.get_materialized_partitions(assets.scores.key)
-        corpus = self.build.corpus
-        return [
-            part.name
-            for part in corpus.select().parts
-            if not (part.name in recorded and scores.stored(corpus.tools_for(part), part))
-        ]
+    def all(self) -> tuple[Manifest, bool]:
+        build = self.build
+        self.score()
+        if manifest := build.finished():
+            build.record_use()
+            build.output.clear_staging()
+            return manifest, True
+        self.execute("order")
+        self.execute_over("write", STEPS, step_keys(build, Plan.load(build.staging).layout.steps))
+        self.execute("publish")
+        return Manifest.load(build.output.folder), False
 
     def execute_over(self, job: str, partitions: dg.DynamicPartitionsDefinition, keys: Collection[str]) -> None:
         name = str(partitions.name)

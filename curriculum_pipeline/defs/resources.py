@@ -7,7 +7,6 @@ import dagster as dg
 
 from curriculum_pipeline.config import SAMPLE, BuildSettings, Options, validated
 from curriculum_pipeline.stages.build import Build
-from curriculum_pipeline.workers import Workers
 
 # So that the first launch needs no typing.
 LAUNCHPAD_DEFAULTS = {"inputs": [SAMPLE], "out": "out"}
@@ -34,8 +33,8 @@ SCHEMA = launchpad(BuildSettings, LAUNCHPAD_DEFAULTS)
 @dg.resource(config_schema=SCHEMA, description="The corpus, the output folder and the settings of one build.")
 def build_resource(context: dg.InitResourceContext) -> Iterator[Build]:
     settings = validated(BuildSettings, context.resource_config, "The run's configuration")
-    with Workers(settings.workers, extra_memory=settings.model_bytes) as workers:
-        yield Build(settings, workers)
+    with Build.open(settings) as build:
+        yield build
 
 
 def shared(build: Build) -> dg.ResourceDefinition:

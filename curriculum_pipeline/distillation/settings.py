@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from curriculum_pipeline.config import Paths, ReadSettings, Size, listed, validated
+from curriculum_pipeline.config import Locations, Paths, ReadSettings, Size, listed, validated
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler, Teacher
 from curriculum_pipeline.labeling.limits import DEFAULT_MAX_COST, SearchSettings
@@ -46,7 +46,7 @@ class DistillSettings(ReadSettings):
     labeler_documents: Size = Field(200_000, description="Further documents for the labeler.")
     keep_sample: bool = Field(False, description="Keep this model's last sample, though the corpus has changed.")
     new_sample: bool = Field(False, description="Take new files in, though the last distillation is unfinished.")
-    val: Paths = Field((), description="Your own validation set, as for `build`. It is kept out of the sample.")
+    val: Locations = Field((), description="Your own validation set, as for `build`. It is kept out of the sample.")
     holdout: float | None = Field(None, ge=0, lt=1, description="As for `build`. It is kept out of the sample.")
     seed: int = Field(42, ge=0, lt=2**63, description="Seeds the sample, the hold-out, GEPA and the training.")
 

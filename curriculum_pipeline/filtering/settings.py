@@ -5,11 +5,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from curriculum_pipeline.config import Options, Paths, ScoreSettings, Share
+from curriculum_pipeline.config import Locations, Options, ScoreSettings, Share
 
 
 class FilterSettings(Options):
-    inputs: Paths = Field(min_length=1, description="Files, folders or globs that were scored, all of one format.")
+    inputs: Locations = Field(min_length=1, description="Files, folders or globs that were scored, all of one format.")
     out: Path = Field(description="The file to write, in the input's format. .gz or .zst compresses lines.")
     scores: Path | None = Field(None, description="The file that `curriculum score` wrote for this input.")
     threshold: float | None = Field(None, description="Keep the documents with this score or more.")

@@ -1,7 +1,6 @@
 """`manifest.json`, which commits an output: what went in, and what each file holds."""
 
 import hashlib
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 import orjson
@@ -11,7 +10,8 @@ from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.schedule.layout import Layout
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage import Place, atomic
+from curriculum_pipeline.storage.files import mapped
 
 MANIFEST = "manifest.json"
 FORMAT, VERSION = "curriculum-pipeline", 1
@@ -34,9 +34,8 @@ def scores_name(part: int) -> str:
     return f"scores/part-{part:06d}.parquet"
 
 
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def sha256(path: Place) -> str:
+    return hashlib.sha256(mapped(path, whole=True)).hexdigest()
 
 
 class File(BaseModel):
@@ -53,6 +52,10 @@ class Shard(File):
     documents: int  # That start in it.
     mean_signals: dict[str, float | None]
     order: File
+
+    @property
+    def files(self) -> list[File]:
+        return [self, self.order]
 
 
 class Span(BaseModel):
@@ -155,14 +158,14 @@ class Manifest(Outline, Header):
 
     @property
     def files(self) -> list[File]:
-        return [*self.every_shard, *(shard.order for shard in self.every_shard), *self.scores]
+        return [*(file for shard in self.every_shard for file in shard.files), *self.scores]
 
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Place) -> None:
         with atomic(folder / MANIFEST) as draft:
             draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Place) -> Self:
         path = folder / MANIFEST
         if not path.is_file():
             raise UserError(f"{path}: not found, so {folder} is not a finished build.")

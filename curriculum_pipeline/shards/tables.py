@@ -1,11 +1,14 @@
 """The columns of the tables in an output."""
 
+from pathlib import Path
+
 import pyarrow as pa
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.signals import MEASURES
 from curriculum_pipeline.signals.choice import Term
+from curriculum_pipeline.storage import Place
 
 OWN_COLUMNS = {
     "match",
@@ -14,6 +17,8 @@ OWN_COLUMNS = {
     "bucket",
     "doc_id",
     "source",
+    "url",
+    "dump",
     "row",
     "byte_offset",
     "split",
@@ -39,6 +44,11 @@ def shown_name(term: Term, rubric: Rubric) -> str:
 def shown_signals(rubric: Rubric, terms: list[Term]) -> dict[str, str]:
     """What a run's mix is told in: the name that users see, and the column of the working tables."""
     return {shown_name(term, rubric): term.column for term in terms} | {score_column(rubric): "score", "junk": "junk"}
+
+
+def table_file(path: Place) -> Path | pa.BufferReader:
+    """For pyarrow to open. A remote table is fetched whole, in one request."""
+    return path if isinstance(path, Path) else pa.BufferReader(path.read_bytes())
 
 
 def numbers(table: pa.Table | pa.RecordBatch) -> dict[str, Array]:

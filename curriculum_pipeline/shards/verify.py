@@ -1,8 +1,8 @@
 """Whether a folder holds what its manifest says, and keeps the schedule's promises."""
 
+import fnmatch
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,9 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule import promises
 from curriculum_pipeline.shards.manifest import TRAIN_GLOB, File, Manifest, Shard, sha256
-from curriculum_pipeline.shards.tables import numbers
+from curriculum_pipeline.shards.tables import numbers, table_file
+from curriculum_pipeline.storage import Place
+from curriculum_pipeline.storage.files import children
 from curriculum_pipeline.workers import Workers
 
 
@@ -31,11 +33,11 @@ class Verification:
         return not self.problems
 
 
-def verify_folder(folder: Path) -> Verification:
+def verify_folder(folder: Place) -> Verification:
     """Re-read a build. It needs nothing but the folder."""
     manifest = Manifest.load(folder)
     listed = {shard.file for shard in manifest.shards}
-    strays = [path for path in sorted(folder.glob(TRAIN_GLOB)) if path.name not in listed]
+    strays = [path for path in children(folder) if fnmatch.fnmatch(path.name, TRAIN_GLOB) and path.name not in listed]
     problems = [f"{path}: is not in the manifest, but the trainer's glob finds it." for path in strays]
     problems += damaged_files(folder, manifest)
     if problems:
@@ -50,7 +52,7 @@ def verify_folder(folder: Path) -> Verification:
     return Verification(manifest, problems + broken(folder, manifest, verdicts), verdicts)
 
 
-def damaged_files(folder: Path, manifest: Manifest) -> list[str]:
+def damaged_files(folder: Place, manifest: Manifest) -> list[str]:
     def problem(entry: File) -> str | None:
         path = folder / entry.file
         try:
@@ -61,9 +63,9 @@ def damaged_files(folder: Path, manifest: Manifest) -> list[str]:
     return list(filter(None, Workers().in_threads(problem, manifest.files)))
 
 
-def check_promises(folder: Path, manifest: Manifest, workers: Workers) -> list[promises.Verdict]:
+def check_promises(folder: Place, manifest: Manifest, workers: Workers) -> list[promises.Verdict]:
     def listed(number: int) -> promises.Listed:
-        with pq.ParquetFile(folder / manifest.scores[number].file, read_dictionary=["split"]) as file:
+        with pq.ParquetFile(table_file(folder / manifest.scores[number].file), read_dictionary=["split"]) as file:
             table = file.read(["bucket", "tokens", "copies", "split"], use_threads=False)
         rows = np.flatnonzero(pc.equal(table["split"], Side.train.name).to_numpy())
         buckets, tokens, copies = (column[rows] for column in numbers(table).values())
@@ -78,20 +80,20 @@ def check_promises(folder: Path, manifest: Manifest, workers: Workers) -> list[p
     return promises.check(corpus, run, manifest.layout, manifest.settings)
 
 
-def broken(folder: Path, manifest: Manifest, verdicts: list[promises.Verdict]) -> list[str]:
-    def place(step: int | None) -> Path:
+def broken(folder: Place, manifest: Manifest, verdicts: list[promises.Verdict]) -> list[str]:
+    def place(step: int | None) -> Place:
         return folder if step is None else folder / manifest.shards[step * manifest.layout.shards_per_step].file
 
     failed = [verdict for verdict in verdicts if not verdict.passed]
     return [f"{place(verdict.step)}: breaks the promise `{verdict.promise}`: {verdict.detail}." for verdict in failed]
 
 
-def _order(folder: Path, shard: Shard) -> dict[str, Array]:
-    with pq.ParquetFile(folder / shard.order.file) as file:
+def _order(folder: Place, shard: Shard) -> dict[str, Array]:
+    with pq.ParquetFile(table_file(folder / shard.order.file)) as file:
         return numbers(file.read(use_threads=False))
 
 
-def _cut_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
+def _cut_problems(folder: Place, manifest: Manifest) -> Iterator[str]:
     start = 0
     for shard in manifest.shards:
         batches, rest = divmod(shard.tokens - 1, manifest.batch_tokens)
@@ -104,7 +106,7 @@ def _cut_problems(folder: Path, manifest: Manifest) -> Iterator[str]:
         yield f"{folder}: the manifest's totals are not the sums of its shards."
 
 
-def _stream_problems(folder: Path, manifest: Manifest, shards: list[Shard]) -> Iterator[str]:
+def _stream_problems(folder: Place, manifest: Manifest, shards: list[Shard]) -> Iterator[str]:
     """Hold each document to the checksum that it got when it was tokenized."""
     # The document that runs on from the last shard: its hash so far, the tokens still to come, and its checksum.
     running, owed, expected = xxhash.xxh3_64(), 0, xxhash.xxh3_64_intdigest(b"")

@@ -1,9 +1,8 @@
 """A shard is a cut of the stream, put together from one ranged read of each part's grouped tokens."""
 
 import hashlib
-import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,20 +12,10 @@ from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.ragged import Array, copy_runs, offsets_of
 from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import stream_order
+from curriculum_pipeline.shards.grouped import SIGNALS, Grouped
 from curriculum_pipeline.shards.manifest import TABLE_METADATA, File, Shard, TokenizerUsed, order_name, sha256
-from curriculum_pipeline.storage import atomic
-
-SIGNALS = ("score", "junk", "flesch_reading_ease", "mtld", "compression_ratio", "code_om")
-# One appearance of a document. `start` is where its tokens are in the grouped file; `length` counts its end of text.
-RECORD = np.dtype(
-    [("key", "<u8"), ("checksum", "<u8"), ("start", "<i8"), ("length", "<i8"), ("difficulty", "<f8")]
-    + [(name, "<i4") for name in ("part", "index", "slot", "bucket")]
-    + [(name, "<f4") for name in SIGNALS]
-)
-
-
-def grouped_paths(folder: Path, part: int) -> tuple[Path, Path]:
-    return folder / "grouped" / f"{part}.records", folder / "grouped" / f"{part}.tokens"
+from curriculum_pipeline.storage import Place, atomic
+from curriculum_pipeline.storage.sealed import seal
 
 
 @dataclass(frozen=True)
@@ -36,30 +25,35 @@ class Cut:
     stage: str | None
     start: int
     stop: int
-    origin: int  # Where in the stream the first of the slots that it touches starts.
-    records: Array  # For each part, the range of its records in those slots.
+    slots: range  # Those that it touches.
+    origin: int  # Where in the stream the first of them starts.
+
+
+def receipt_path(folder: Place, cut: Cut) -> Place:
+    """Says that the shard and its table are whole, and what they hold."""
+    return folder / "receipts" / cut.file
 
 
 @dataclass(frozen=True)
 class Writer:
-    folder: Path
+    folder: Place
+    parts: int
     layout: Layout
     tokenizer: TokenizerUsed
     score_name: str
     strict: bool
 
-    def __call__(self, cut: Cut) -> Shard:
-        ranges = [
-            np.fromfile(
-                grouped_paths(self.folder, part)[0],
-                np.uint8,
-                (stop - start) * RECORD.itemsize,
-                offset=start * RECORD.itemsize,
-            )
-            for part, (start, stop) in enumerate(cut.records.tolist())
-            if stop > start
-        ]
-        records = np.concatenate(ranges).view(RECORD)
+    def __call__(self, cuts: Sequence[Cut]) -> list[Shard]:
+        """Of neighbouring cuts."""
+        slots, shards = range(cuts[0].slots.start, cuts[-1].slots.stop), []
+        with Grouped(self.folder, self.parts, slots, np.dtype(self.tokenizer.dtype)) as grouped:
+            for cut in cuts:
+                shards.append(self._write(cut, grouped))
+                seal(receipt_path(self.folder, cut), shards[-1].model_dump_json().encode())
+        return shards
+
+    def _write(self, cut: Cut, grouped: Grouped) -> Shard:
+        records = grouped.records(cut.slots)
         order = stream_order(records["slot"], records["key"], records["difficulty"] if self.strict else None)
         places = np.empty(len(records), np.int64)
         places[order] = cut.origin - cut.start + offsets_of(records["length"][order])[:-1]
@@ -67,7 +61,7 @@ class Writer:
         shares = np.minimum(places + records["length"], size) - np.maximum(places, 0)
 
         inside = np.flatnonzero(shares > 0)
-        tokens = self._gather(records.take(inside), places[inside], size)
+        tokens = self._gather(grouped, records.take(inside), places[inside], size)
         header = llmc.header(tokens.dtype, size)
         checksum = hashlib.sha256(header)
         checksum.update(tokens.data)
@@ -90,18 +84,14 @@ class Writer:
             order=self._write_order(cut, records.take(starting), places[starting]),
         )
 
-    def _gather(self, records: Array, places: Array, size: int) -> Array:
+    def _gather(self, grouped: Grouped, records: Array, places: Array, size: int) -> Array:
         tokens = np.empty(size, self.tokenizer.dtype)
         tokens[places[places >= 0]] = self.tokenizer.end_of_text
         first = np.maximum(places + 1, 0)
-        starts = records["start"] + first - (places + 1)
+        skipped = first - (places + 1)
         lengths = np.minimum(places + records["length"], size) - first
-        bounds = [0, *(np.flatnonzero(np.diff(records["part"])) + 1), len(records)]
-        for begin, end in itertools.pairwise(bounds):
-            low, high = starts[begin:end].min(), (starts[begin:end] + lengths[begin:end]).max()
-            path = grouped_paths(self.folder, records["part"][begin])[1]
-            source = np.fromfile(path, tokens.dtype, high - low, offset=low * tokens.itemsize)
-            copy_runs(tokens, first[begin:end], source, starts[begin:end] - low, lengths[begin:end])
+        for rows, source in grouped.documents(records):
+            copy_runs(tokens, first[rows], source.values, source.offsets[:-1] + skipped[rows], lengths[rows])
         return tokens
 
     def _write_order(self, cut: Cut, records: Array, places: Array) -> File:
@@ -114,7 +104,7 @@ class Writer:
         name = order_name(cut.file)
         with atomic(self.folder / name) as draft:
             pq.write_table(pa.table(columns, metadata=TABLE_METADATA), draft, use_dictionary=["step", "part"])
-        return File(file=name, sha256=sha256(self.folder / name))
+            return File(file=name, sha256=sha256(draft))
 
 
 def _mean(values: Array, weights: Array) -> float | None:

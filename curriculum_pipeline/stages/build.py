@@ -1,13 +1,17 @@
 """One build's stages, in the order in which the assets call them. They hand on their results through files."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
+from curriculum_pipeline.cluster import Cluster
 from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.parts import Part
@@ -16,7 +20,6 @@ from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.rating import bands_of
 from curriculum_pipeline.shards.manifest import (
-    File,
     Input,
     Manifest,
     ModelUsed,
@@ -24,29 +27,30 @@ from curriculum_pipeline.shards.manifest import (
     Role,
     Shard,
     TokenizerUsed,
-    scores_name,
-    sha256,
 )
-from curriculum_pipeline.shards.output import Output
+from curriculum_pipeline.shards.output import STAGING, Output
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.shards.verify import damaged_files
 from curriculum_pipeline.shards.writer import Writer
 from curriculum_pipeline.signals import measure
-from curriculum_pipeline.stages import documents, leaks, scores
-from curriculum_pipeline.stages.corpus import Corpus, Selection
+from curriculum_pipeline.stages import documents, leaks, scores, space, upkeep, writing
+from curriculum_pipeline.stages.corpus import Arrivals, Corpus, Selection
 from curriculum_pipeline.stages.grouping import Grouping
 from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_stock
 from curriculum_pipeline.stages.ordering import Ordering, make_ordering
 from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.plan import Plan, outline_of
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import atomic, digest_of, key_of
-from curriculum_pipeline.workers import Workers
+from curriculum_pipeline.storage import Place, key_of
+from curriculum_pipeline.storage.sealed import Damaged, unsealed
+from curriculum_pipeline.workers import WORKER_MEMORY, Workers
 
 # Of the schedule and the shards. Raise it whenever the same scores would give other bytes.
 VERSION = 1
-Stage = Callable[[Tools, Part], Path]
-Lookup = Callable[[Tools, Part], Path | None]
+MENDS = 3
+Result = TypeVar("Result")
+Stage = Callable[[Tools, Part], Place]
+Lookup = Callable[[Tools, Part], Place | None]
 ROLES: dict[Role, str] = {"train": "corpus", "validation": "validation set", "benchmark": "benchmark"}
 
 
@@ -59,19 +63,34 @@ def _warm(tools: Tools, to_read: bool) -> None:
         tools.tokenizer.encode(empty)
 
 
-def _apply(stage: Stage, task: tuple[Tools, Part]) -> Path:
+def _apply(stage: Stage, task: tuple[Tools, Part]) -> Place:
     return stage(*task)
 
 
 class Build:
-    def __init__(self, settings: BuildSettings, workers: Workers) -> None:
-        self.settings, self.workers = settings, workers
+    def __init__(self, settings: BuildSettings, workers: Workers, arrivals: Arrivals = ()) -> None:
+        self.settings, self.workers, self.arrivals = settings, workers, arrivals
         self.tools = Tools(settings)
         self.output = Output(settings.out)
 
+    @classmethod
+    @contextmanager
+    def open(cls, settings: BuildSettings, progress: bool = False, arrivals: Arrivals = ()) -> Iterator[Self]:
+        """With the workers that the settings ask for."""
+
+        def cluster() -> Cluster:
+            folders = [build.tools.store.root, settings.out.resolve()]
+            shared = [folder for folder in folders if isinstance(folder, Path) and folder.is_dir()]
+            return Cluster(str(settings.ray), shared, WORKER_MEMORY + settings.model_bytes)
+
+        with Workers(settings.workers, progress, settings.model_bytes, cluster if settings.ray else None) as workers:
+            yield (build := cls(settings, workers, arrivals))
+
     @cached_property
     def corpus(self) -> Corpus:
-        return Corpus(self.settings, self.tools, self.workers)
+        if self.settings.ray:
+            self.tools.carry()
+        return Corpus(self.settings, self.tools, self.workers, self.arrivals)
 
     @cached_property
     def model(self) -> ModelUsed:
@@ -108,12 +127,14 @@ class Build:
         _ = self.model, self.tokenizer, bands_of(self.tools.terms, self.settings)
         if publishing:
             self.admit()
-        parts = self.corpus.select().parts
-        unread = not all(documents.stored(self.corpus.tools_for(part), part) for part in parts)
-        if unread or (publishing and (self.settings.overwrite or not self.output.manifest())):
-            self.workers.warm(partial(_warm, self.tools, unread), [part.size for part in parts])
+        parts = self.mending(lambda: self.corpus.select().parts)
+        unread = [part for part in parts if not documents.stored(self.corpus.tools_for(part), part)]
+        writes = publishing and (self.settings.overwrite or not self.output.manifest())
+        space.require_for_build(self.tools, unread, self.settings if writes else None, parts)
+        if unread or writes:
+            self.workers.warm(partial(_warm, self.tools, bool(unread)), [part.size for part in parts])
 
-    def each_part(self, stage: Stage, stored: Lookup, parts: list[Part], label: str) -> list[Path]:
+    def each_part(self, stage: Stage, stored: Lookup, parts: list[Part], label: str) -> list[Place]:
         """Each part's result. Only those that are not stored go to the workers."""
         tasks = [(self.corpus.tools_for(part), part) for part in parts]
         found = [stored(*task) for task in tasks]
@@ -142,7 +163,7 @@ class Build:
         return key_of(
             (documents.VERSION, scores.VERSION, leaks.VERSION, VERSION),
             (sorted(training.digests.values()), list(validation.digests.values()), sorted(benchmarks.digests.values())),
-            sorted(digest_of(path) for part in training.parts for path in part.scores[1:]),
+            sorted(xxhash.xxh3_128_hexdigest(unsealed(path)) for part in training.parts for path in part.scores[1:]),
             (self.settings.order.model_dump(), self.model.digest, self.tokenizer.digest, self.tokenizer.end_of_text),
         )
 
@@ -152,58 +173,60 @@ class Build:
         return key_of(self.stream_key, results, [item.model_dump() for item in self._inputs()])
 
     @property
-    def staging(self) -> Path:
+    def staging(self) -> Place:
         return self.output.staging(self.key)
 
     def finished(self) -> Manifest | None:
         """The manifest of this very build, if the output already holds it undamaged."""
         old = self.output.manifest()
-        return old if old and old.key == self.key and not damaged_files(self.output.folder, old) else None
+        if not old or old.key != self.key or self.output.lacks_companions() or damaged_files(self.output.folder, old):
+            return None
+        return old
 
     def preview(self) -> Outline:
         """What `schedule` would make, without touching the output."""
-        with TemporaryDirectory(dir=self.tools.home) as folder:
+        with TemporaryDirectory(prefix="curriculum-") as folder:
             ordering, _ = self._ordering(Path(folder))
             placed = map(ordering.place, self.inventories.training.parts)
             return self._outline(ordering, [(part.delivery, part.sides) for part in placed])
 
     def schedule(self) -> Plan:
         """Give every document its step, and have each part write its documents grouped by step."""
-        self._admit_fully()
-        self.output.clear_staging()
-        ordering, found = self._ordering(self.staging)
-        training, validation, _ = self.inventories
-        named = found._replace(matches=self.inventories.ids(found.matches))
-        tasks = [(part, named.inside(part.number)) for part in training.parts] + [(p, None) for p in validation.parts]
-        sizes = [part.size for part, _ in tasks]
-        grouped = list(self.workers.map(Grouping(ordering, self.staging), tasks, sizes, "ordering"))
-        slots = np.stack([part.slots for part in grouped])
-        outline = self._outline(ordering, [part.training for part in grouped if part.training])
-        plan = Plan(outline, slots[:, 0], slots[:, 1].sum(axis=0))
-        plan.save(self.staging)
-        return plan
+        with self.output.locked():
+            self._admit_fully()
+            self.output.clear_staging(but=self.key)
+            if Plan.is_in(self.staging):
+                return Plan.load(self.staging)
+            ordering, found = self._ordering(self.staging)
+            training, validation, _ = self.inventories
+            space.require_for_output(
+                self.staging, ordering.schedule.layout.tokens * self.tools.tokenizer.dtype.itemsize
+            )
+            named = found._replace(matches=self.inventories.ids(found.matches))
+            tasks = [(part, named.inside(part.number)) for part in training.parts]
+            sizes = [part.size for part in training.parts + validation.parts]
+            every = [*tasks, *((part, None) for part in validation.parts)]
+            tokens, delivered, tables = np.zeros(ordering.schedule.layout.shards + 1, np.int64), [], []
+            for part in self.workers.map(Grouping(ordering, self.staging), every, sizes, "ordering"):
+                tokens += part.tokens
+                if part.training and part.scores:
+                    delivered.append(part.training)
+                    tables.append(part.scores)
+            outline = self._outline(ordering, delivered)
+            plan = Plan(outline=outline, parts=len(every), tokens=tokens.tolist(), scores=tables)
+            plan.save(self.staging)
+            return plan
 
     def write_shards(self, steps: Collection[int]) -> Iterator[Shard]:
         """The validation file goes with the last step."""
-        plan = Plan.load(self.staging)
-        cuts = [cut for cut in plan.cuts() if (plan.layout.steps - 1 if cut.step is None else cut.step) in steps]
-        writer = Writer(
-            self.staging, plan.layout, self.tokenizer, score_column(self.model.rubric), self.settings.strict
-        )
-        sizes = [(cut.stop - cut.start) * self.tools.tokenizer.dtype.itemsize for cut in cuts]
-        for shard in self.workers.map(writer, cuts, sizes, "writing"):
-            with atomic(self.staging / f"{shard.file}.json") as draft:
-                draft.write_text(shard.model_dump_json())
-            yield shard
+        plan, score_name = Plan.load(self.staging), score_column(self.model.rubric)
+        writer = Writer(self.staging, plan.parts, plan.layout, self.tokenizer, score_name, self.settings.strict)
+        return writing.write_shards(writer, plan, steps, self.workers)
 
     def manifest(self) -> Manifest:
         """That of the build in the staging folder."""
-        plan, shards = Plan.load(self.staging), []
-        for cut in plan.cuts():
-            if not (entry := self.staging / f"{cut.file}.json").exists():
-                raise UserError(f"{cut.file} has not been written yet. Materialize every step of `shards` first.")
-            shards.append(Shard.model_validate_json(entry.read_bytes()))
-        names = [scores_name(part.number) for part in self.inventories.training.parts]
+        plan = Plan.load(self.staging)
+        shards = writing.written_shards(self.staging, plan, self.workers)
         benchmarks = [part.documents for part in self.inventories.benchmarks.parts]
         return Manifest(
             **dict(plan.outline),
@@ -216,18 +239,48 @@ class Build:
             short_benchmark_items=leaks.too_short_items(self.tools, benchmarks),
             shards=shards[: plan.layout.shards],
             validation=next(iter(shards[plan.layout.shards :]), None),
-            scores=[File(file=name, sha256=sha256(self.staging / name)) for name in names],
+            scores=plan.scores,
         )
 
     def publish(self, manifest: Manifest) -> None:
         with self.output.locked():
             self._admit_fully()
+            self.record_use()
             self.output.publish(manifest)
+
+    def record_use(self) -> None:
+        """Tell `collect` which stored results this output was made from."""
+        files = [self.corpus.search(self.selection).path(not self.settings.keep_near_copies)]
+        for part, scored in zip(self.selection.parts, self.inventories.parts, strict=True):
+            files += upkeep.files_of(self.corpus.tools_for(part), part, scored)
+        upkeep.record_use(self.tools.store, self.output.folder.resolve(), self.key, files)
+
+    def mending(self, work: Callable[[], Result]) -> Result:
+        """Do it. If it meets damaged working state, delete all that is damaged and do it again."""
+        for _ in range(MENDS):
+            with suppress(Damaged):
+                return work()
+            self._start_afresh()
+            with suppress(Damaged):
+                parts = self.corpus.select().parts
+                tasks = [(self.corpus.tools_for(part), part) for part in parts]
+                list(self.workers.map(upkeep.discard_damaged, tasks, [part.size for part in parts], "checking"))
+            if (self.output.folder / STAGING).is_dir():
+                with self.output.locked():
+                    self.output.clear_staging()
+            self._start_afresh()
+        return work()
+
+    def _start_afresh(self) -> None:
+        """Forget which results were seen to be stored, here and in the workers."""
+        for name in ("corpus", "selection", "inventories", "stream_key", "key"):
+            vars(self).pop(name, None)
+        self.tools = Tools(self.settings, self.tools.choice)
 
     def _admit_fully(self) -> None:
         self.admit(lambda old: old.stream_key == self.stream_key)
 
-    def _ordering(self, folder: Path) -> tuple[Ordering, leaks.Leaks]:
+    def _ordering(self, folder: Place) -> tuple[Ordering, leaks.Leaks]:
         for inventory, sources, role in self._roles():
             if sources and not any(part.columns()["tokens"].any() for part in inventory.parts):
                 has_fragments = any(source.path in self.corpus.left_out for source in sources)

@@ -1,8 +1,8 @@
 """Which files a build reads, and in which parts."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -20,10 +20,12 @@ from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.leaks import Leaks, Search
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage.places import Place, inside
 from curriculum_pipeline.workers import Workers
 
 # A sample aims this far above the budget, has at least so many pieces, and is not worth it past this share.
 MARGIN, FEWEST_PIECES, LARGEST_SHARE = 1.15, 64, 0.6
+Arrivals = Sequence[Sequence[Source]]
 
 
 @dataclass(frozen=True)
@@ -39,24 +41,29 @@ class Selection:
 
 
 class Corpus:
-    def __init__(self, settings: BuildSettings, tools: Tools, workers: Workers) -> None:
+    def __init__(self, settings: BuildSettings, tools: Tools, workers: Workers, arrivals: Arrivals = ()) -> None:
+        """With `arrivals`, those are the files to train on. Each arrival is cut into parts by itself."""
         self.settings, self.tools, self._workers = settings, tools, workers
         self.validation_tools = tools.for_text_in(None)
         self.benchmark_tools = tools.for_text_in(settings.decontaminate_field)
         out = settings.out.resolve()
         written = {out / name for name in Output(out).owned()}
 
-        def ignore(path: Path) -> bool:
-            return path in written or path.is_relative_to(out / STAGING) or path.is_relative_to(tools.home)
+        def ignore(path: Place) -> bool:
+            return path in written or bool(inside(path, out / STAGING)) or tools.store.is_working_state(path)
 
-        found, self.passed_over = discover(settings.inputs, ignore)
+        self.passed_over: list[Place] = []
+        found = [source for arrival in arrivals for source in arrival]
+        if not arrivals:
+            found, self.passed_over = discover(settings.inputs, ignore)
+            found.sort(key=lambda source: source.path.parts)
         given, _ = discover(settings.val, ignore)
         self.benchmarks, _ = discover(settings.decontaminate, ignore)
         for source in found + given:
             if source.path.resolve() in written:
                 raise UserError(f"{source.path}: is part of the build that --out would replace. Choose another --out.")
         real = {source.path.resolve() for source in given + self.benchmarks}
-        found = sorted((source for source in found if source.path.resolve() not in real), key=lambda item: item.path)
+        found = [source for source in found if source.path.resolve() not in real]
         named_validation = [source for source in found if source.is_validation]
         self.validation, left_out = llmc.join(given + named_validation, tools.reading.tokenizer)
         self.training, self.left_out = llmc.join(
@@ -67,9 +74,12 @@ class Corpus:
             raise UserError(f"{settings.inputs[0]}: is kept out of training, and there is no other input to train on.")
         if self.validation and settings.holdout:
             raise UserError(f"{self.validation[0].path}: is the validation set, so leave --holdout out.")
-        self._pieces = formats.cut(self.training, tools.reading, workers)
-        self._validation_parts = pack(formats.cut(self.validation, self.validation_tools.reading, workers))
-        self._benchmark_parts = pack(formats.cut(self.benchmarks, self.benchmark_tools.reading, workers))
+        arrival_of = {source.path: number for number, arrival in enumerate(arrivals) for source in arrival}
+        groups = itertools.groupby(self.training, lambda source: arrival_of.get(source.path))
+        self._arrivals = [formats.cut(list(group), tools.reading, workers, tools.store) for _, group in groups]
+        self._validation_parts = pack(formats.cut(self.validation, self.validation_tools.reading, workers, tools.store))
+        self._benchmark_parts = pack(formats.cut(self.benchmarks, self.benchmark_tools.reading, workers, tools.store))
+        self._grows = bool(arrivals)
         self._selection: Selection | None = None
 
     @property
@@ -89,14 +99,16 @@ class Corpus:
         """
         if self._selection:
             return self._selection
-        settings, pieces, others = self.settings, self._pieces, (self._validation_parts, self._benchmark_parts)
+        settings, others = self.settings, (self._validation_parts, self._benchmark_parts)
+        pieces = [piece for arrival in self._arrivals for piece in arrival]
         wanted = (settings.tokens or np.inf) * STRATEGIES[settings.schedule].spare
         sizes = np.array([piece.size for piece in pieces], np.float64)
         estimate = sizes.sum() / llmc.BYTES_PER_TOKEN * (1 - (settings.holdout or 0))
         # Where a few pieces hold most of the text, it counts as few pieces: a sample could miss them all.
         share = max(MARGIN * wanted / estimate, FEWEST_PIECES * (sizes**2).sum() / sizes.sum() ** 2) if estimate else 1
-        if share > LARGEST_SHARE or settings.removes:
-            self._selection = Selection(pack(pieces), *others, 1)
+        # Another arrival would change the whole sample, so nothing that was read could be used again.
+        if share > LARGEST_SHARE or settings.removes or self._grows:
+            self._selection = Selection([part for arrival in self._arrivals for part in pack(arrival)], *others, 1)
             return self._selection
         ranks = sampling_ranks(pieces, settings.seed)
         parts: list[Part] = []
@@ -113,6 +125,10 @@ class Corpus:
 
     def screen(self, selection: Selection) -> tuple[Split, Leaks]:
         """The validation set, and the training documents that would leak it or a benchmark."""
+        search = self.search(selection)
+        return search.split, search.leaks(not self.settings.keep_near_copies)
+
+    def search(self, selection: Selection) -> Search:
         training, validation, benchmarks = (
             [documents.make(self.tools_for(part), part) for part in parts]
             for parts in (selection.training, selection.validation, selection.benchmarks)
@@ -121,8 +137,7 @@ class Corpus:
             split = Split.excluding(_columns(validation))
         else:
             split = Split.holding_out(self.settings.holdout, self.settings.seed, lambda: _columns(training))
-        search = Search(self.tools, split, training, validation, benchmarks, self._workers)
-        return split, search.leaks(not self.settings.keep_near_copies)
+        return Search(self.tools, split, training, validation, benchmarks, self._workers)
 
     def _training_tokens(self, selection: Selection) -> int:
         split, leaks = self.screen(selection)
@@ -132,5 +147,5 @@ class Corpus:
         )
 
 
-def _columns(tables: list[Path]) -> Iterator[dict[str, Array]]:
+def _columns(tables: list[Place]) -> Iterator[dict[str, Array]]:
     return (numbers(read_table(table)) for table in tables)

@@ -1,9 +1,7 @@
 """The one pass over the text: a part's tokens, and a table of what else later stages need of it."""
 
-import mmap
 from collections.abc import Iterator
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,22 +11,28 @@ import xxhash
 from curriculum_pipeline.corpus import formats
 from curriculum_pipeline.corpus.grams import SKETCH_SIZE, grams_of, sketch
 from curriculum_pipeline.corpus.parts import Part
-from curriculum_pipeline.corpus.pieces import Batch
-from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.corpus.pieces import NAMES, Batch
 from curriculum_pipeline.ragged import Array, Ragged, offsets_of, runs_of
 from curriculum_pipeline.signals import MEASURES, measure
 from curriculum_pipeline.signals.words import words_of
 from curriculum_pipeline.stages.tables import read_table, write_table
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import atomic, key_of
+from curriculum_pipeline.storage import Place, key_of
+from curriculum_pipeline.storage.cache import fetched, storing
+from curriculum_pipeline.storage.files import mapped
+from curriculum_pipeline.storage.sealed import damaged
 from curriculum_pipeline.tokenizer import Tokenizer
 
 # Raise it whenever the same input would give other results.
 VERSION = 1
+# Raise this one if only the stored files change, and no shard would.
+LAYOUT = 2
 BATCH_BYTES = 8_000_000
 SCHEMA = pa.schema(
-    {"doc_id": pa.string(), "piece": pa.int32(), "byte_offset": pa.int64(), "text_hash": pa.uint64()}
-    | {"checksum": pa.uint64(), "bytes": pa.int64(), "tokens": pa.int64(), "model_tokens": pa.int64()}
+    dict.fromkeys(NAMES, pa.string())
+    | {"piece": pa.int32(), "byte_offset": pa.int64()}
+    | dict.fromkeys(["text_hash", "checksum", "model_checksum"], pa.uint64())
+    | dict.fromkeys(["bytes", "tokens", "model_tokens"], pa.int64())
     | dict.fromkeys(MEASURES, pa.float32())
 )
 
@@ -45,12 +49,13 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
         count, texts = len(batch.texts), batch.texts
         tokens = _encode(tools, batch, tools.tokenizer)
         model_tokens = tokens if _one_tokenizer(tools) else _encode(tools, batch, tools.classifier.tokenizer)
-        columns = {
-            "doc_id": pa.nulls(count, pa.string()) if batch.ids is None else batch.ids,
+        checksums = tokens.hashes()
+        columns = batch.names | {
             "piece": pieces,
             "byte_offset": pa.nulls(count, pa.int64()) if batch.byte_offsets is None else batch.byte_offsets,
             "text_hash": texts.hashes(),
-            "checksum": tokens.hashes(),
+            "checksum": checksums,
+            "model_checksum": checksums if model_tokens is tokens else model_tokens.hashes(),
             "bytes": texts.lengths,
             "tokens": tokens.lengths,
             "model_tokens": model_tokens.lengths,
@@ -62,60 +67,87 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
         source.require_unchanged()
 
 
-def stored(tools: Tools, part: Part) -> Path | None:
+def stored(tools: Tools, part: Part) -> Place | None:
     """The part's table, if it has been made. This reads none of the input."""
-    memo = _memo(tools, part)
-    return table if memo.exists() and (table := _table_path(tools, memo.read_text())).exists() else None
+    digest = tools.store.recall(memo_key(tools, part))
+    return table if digest and tools.store.has(table := _table_path(tools, digest)) else None
 
 
-def _tokens_path(table: Path, tokenizer: Tokenizer) -> Path:
-    return table.with_suffix(f".{tokenizer.digest}.tokens")
+def token_files(tools: Tools, table: Place) -> dict[Place, Tokenizer]:
+    """The output's tokens, and then the model's if they differ."""
+    return {_tokens_path(table, tokenizer): tokenizer for tokenizer in (tools.tokenizer, tools.classifier.tokenizer)}
 
 
-def make(tools: Tools, part: Part) -> Path:
+def make(tools: Tools, part: Part) -> Place:
     if table := stored(tools, part):
         return table
     # Hashing first spares the work if the files were only moved, and otherwise leaves them in the page cache.
-    digest = _digest(tools, part)
-    if not (table := _table_path(tools, digest)).exists():
-        tokenizers = [tools.tokenizer] if _one_tokenizer(tools) else [tools.tokenizer, tools.classifier.tokenizer]
-        with ExitStack() as stack:
-            drafts = [stack.enter_context(atomic(_tokens_path(table, tokenizer))) for tokenizer in tokenizers]
-            files = [stack.enter_context(draft.open("wb")) for draft in drafts]
-            batches, sketches = [], [np.zeros(0, np.uint32)]
-            for batch, tokens, model_tokens, words in analyse(tools, part):
-                batches.append(batch)
-                sketches.append(sketch(grams_of(words)).ravel())
-                for file, stream in zip(files, (tokens, model_tokens), strict=False):
-                    file.write(stream.values.data)
-        column = pa.FixedSizeListArray.from_arrays(np.concatenate(sketches), SKETCH_SIZE)
-        write_table(table, pa.Table.from_batches(batches, SCHEMA).append_column("sketch", column))
-    with atomic(_memo(tools, part)) as draft:
-        draft.write_text(digest)
+    with formats.fetching(part.pieces):
+        digest = _digest(tools, part)
+        if not tools.store.has(table := _table_path(tools, digest)):
+            _write(tools, part, table)
+            tools.just_read = table
+    tools.store.remember(memo_key(tools, part), digest)
     return table
 
 
-def open_tokens(table: Path, tokenizer: Tokenizer, lengths: Array, whole: bool = True) -> Ragged:
-    """`whole` says that all of them will be read."""
-    path, offsets = _tokens_path(table, tokenizer), offsets_of(lengths)
-    if not path.exists() or path.stat().st_size != offsets[-1] * tokenizer.dtype.itemsize:
-        table.unlink(missing_ok=True)
-        raise UserError(f"{path}: these stored tokens are missing or cut short. Run the command again to remake them.")
-    if not offsets[-1]:
-        return Ragged(np.zeros(0, tokenizer.dtype), offsets)
-    with path.open("rb") as file:
-        mapped = mmap.mmap(file.fileno(), 0, mmap.MAP_SHARED | whole * getattr(mmap, "MAP_POPULATE", 0), mmap.PROT_READ)
-    return Ragged(np.frombuffer(mapped, tokenizer.dtype), offsets)
+def _write(tools: Tools, part: Part, table: Place) -> None:
+    with ExitStack() as stack:
+        drafts = [stack.enter_context(storing(path)) for path in token_files(tools, table)]
+        files = [stack.enter_context(draft.open("wb")) for draft in drafts]
+        batches, sketches = [], [np.zeros(0, np.uint32)]
+        for batch, tokens, model_tokens, words in analyse(tools, part):
+            batches.append(batch)
+            sketches.append(sketch(grams_of(words)).ravel())
+            for file, stream in zip(files, (tokens, model_tokens), strict=False):
+                file.write(stream.values.data)
+    column = pa.FixedSizeListArray.from_arrays(np.concatenate(sketches), SKETCH_SIZE)
+    made = pa.Table.from_batches(batches, SCHEMA).append_column("sketch", column)
+    write_table(
+        table, made.drop_columns("dump").append_column("dump", made["dump"].combine_chunks().dictionary_encode())
+    )
 
 
-def stored_texts(tools: Tools, table: Path, indices: Array | None = None) -> Iterator[tuple[slice, Ragged]]:
-    """All or some of a part's documents, decoded a few megabytes at a time. The slice says which of them."""
-    if indices is None or len(indices):
-        tokenizer, lengths = tools.classifier.tokenizer, read_table(table)["model_tokens"].to_numpy()
-        tokens = open_tokens(table, tokenizer, lengths, whole=indices is None)
-        chosen = np.arange(len(lengths)) if indices is None else indices
-        for rows in runs_of(lengths[chosen], 1 << 19):
-            yield rows, tokenizer.decode(tokens.take(chosen[rows]))
+def open_tokens(tools: Tools, table: Place, *, model: bool, whole: bool = True) -> Ragged:
+    """The model's or the output's, not yet checked. `whole` says that all of them will be read."""
+    tokenizer = tools.classifier.tokenizer if model else tools.tokenizer
+    path, offsets = (
+        _tokens_path(table, tokenizer),
+        offsets_of(read_table(table)["model_tokens" if model else "tokens"].to_numpy()),
+    )
+    with suppress(FileNotFoundError):
+        if len(content := mapped(fetched(path), whole)) == offsets[-1] * tokenizer.dtype.itemsize:
+            return Ragged(np.frombuffer(content, tokenizer.dtype), offsets)
+    raise damaged(path, table)
+
+
+def checked_tokens(
+    tools: Tools, table: Place, indices: Array | None = None, *, model: bool = True
+) -> Iterator[tuple[slice, Ragged]]:
+    """All or some of a part's documents, a few megabytes at a time. The slice says which of them."""
+    if indices is not None and not len(indices):
+        return
+    tokens = open_tokens(tools, table, model=model, whole=indices is None)
+    checksums = read_table(table)["model_checksum" if model else "checksum"].to_numpy()
+    for rows in runs_of(tokens.lengths if indices is None else tokens.lengths[indices], 1 << 19):
+        chunk = tokens.slice(rows.start, rows.stop) if indices is None else tokens.take(indices[rows])
+        if (chunk.hashes() != checksums[rows if indices is None else indices[rows]]).any():
+            raise damaged(_tokens_path(table, tools.classifier.tokenizer if model else tools.tokenizer), table)
+        yield rows, chunk
+
+
+def check_tokens(tools: Tools, table: Place, *, model: bool) -> None:
+    for _ in checked_tokens(tools, table, model=model):
+        pass
+
+
+def stored_texts(tools: Tools, table: Place, indices: Array | None = None) -> Iterator[tuple[slice, Ragged]]:
+    decode = tools.classifier.tokenizer.decode
+    return ((rows, decode(tokens)) for rows, tokens in checked_tokens(tools, table, indices))
+
+
+def _tokens_path(table: Place, tokenizer: Tokenizer) -> Place:
+    return table.with_suffix(f".{tokenizer.digest}.tokens")
 
 
 def _large_batches(tools: Tools, part: Part) -> Iterator[tuple[Array, Batch]]:
@@ -163,15 +195,14 @@ def _digest(tools: Tools, part: Part) -> str:
     return digest.hexdigest()
 
 
-def _memo(tools: Tools, part: Part) -> Path:
+def memo_key(tools: Tools, part: Part) -> str:
+    """Of the note that says which content the part's files held, as long as they look the same."""
     settings = tools.settings
-    return (
-        tools.home
-        / "hashes"
-        / key_of(part.stamp, settings.text_field, tools.reading.tokenizer.digest, settings.end_of_text)
+    return key_of(LAYOUT, part.stamp, settings.text_field, tools.reading.tokenizer.digest, settings.end_of_text)
+
+
+def _table_path(tools: Tools, digest: str) -> Place:
+    tokenizers = tools.tokenizer.digest, tools.classifier.tokenizer.digest
+    return tools.store.path(
+        "documents", f"{key_of(VERSION, LAYOUT, digest, tools.settings.text_field, tokenizers)}.arrow"
     )
-
-
-def _table_path(tools: Tools, digest: str) -> Path:
-    key = key_of(VERSION, digest, tools.settings.text_field, tools.tokenizer.digest, tools.classifier.tokenizer.digest)
-    return tools.home / "documents" / f"{key}.arrow"

@@ -14,7 +14,8 @@ from curriculum_pipeline.filtering.scores import AGAIN, read_scores
 from curriculum_pipeline.filtering.selection import top_share
 from curriculum_pipeline.filtering.settings import FilterSettings
 from curriculum_pipeline.ragged import Array
-from curriculum_pipeline.storage import atomic, home
+from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.store import Store
 from curriculum_pipeline.tokenizer import Tokenizer
 
 EXTENSIONS = {"parquet": ".parquet", "jsonl": ".jsonl", "text": ".txt", "llmc": ".bin"}
@@ -33,7 +34,8 @@ def write_filtered(settings: FilterSettings) -> Filtered:
     sidecar, out = settings.scores, settings.out
     if sidecar is None:
         raise UserError("Give --scores, the file that `curriculum score` wrote for this input.")
-    sources, _ = discover(settings.inputs, lambda path: path == sidecar.resolve() or path.is_relative_to(home()))
+    store = Store()
+    sources, _ = discover(settings.inputs, lambda path: path == sidecar.resolve() or store.is_working_state(path))
     _check_paths(sources, sidecar, out)
     format = sources[0].format
     if format == "llmc":
@@ -72,7 +74,7 @@ def write_filtered(settings: FilterSettings) -> Filtered:
 
 def _check_paths(sources: list[Source], sidecar: Path, out: Path) -> None:
     for path in [sidecar, *(source.path for source in sources)]:
-        if out.exists() and path.exists() and out.samefile(path):
+        if isinstance(path, Path) and out.exists() and path.exists() and out.samefile(path):
             raise UserError(f"{out}: is one of the inputs, and would be lost. Choose another --out.")
     if out.exists() and not out.is_file():
         raise UserError(f"{out}: is not a file. Give --out a file's name.")

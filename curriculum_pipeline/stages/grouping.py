@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,37 +10,41 @@ import pyarrow.parquet as pq
 
 from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.draws import draw
-from curriculum_pipeline.ragged import Array, offsets_of, runs_of
+from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule.delivery import Delivery, tally
 from curriculum_pipeline.schedule.placement import Appearances, stream_order
-from curriculum_pipeline.shards.manifest import TABLE_METADATA, scores_name
+from curriculum_pipeline.shards.grouped import RECORD, SIGNALS, grouped_path, write_grouped
+from curriculum_pipeline.shards.manifest import TABLE_METADATA, File, scores_name, sha256
 from curriculum_pipeline.shards.tables import shown_name
-from curriculum_pipeline.shards.writer import RECORD, SIGNALS, grouped_paths
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.inventory import ScoredPart
 from curriculum_pipeline.stages.leaks import Leaks
 from curriculum_pipeline.stages.ordering import Ordering, Placed
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage import Place, atomic
+from curriculum_pipeline.storage.sealed import seal, unsealed
 
-BLOCK_TOKENS = 1 << 18
+REPETITIVE = ["source", "dump", "split", "step", "copies"]
 
 
-class Grouped(NamedTuple):
-    slots: Array  # Documents and tokens in each slot, the last of which is validation.
+class Tallied(NamedTuple):
+    """What a part adds to the plan. One of the user's validation set adds only tokens."""
+
+    tokens: Array  # By slot, the last of which is validation.
     training: tuple[Delivery, Array] | None
+    scores: File | None
 
 
 @dataclass(frozen=True)
 class Grouping:
     ordering: Ordering
-    folder: Path
+    folder: Place
 
     @property
     def tools(self) -> Tools:
         return self.ordering.tools
 
-    def __call__(self, task: tuple[ScoredPart, Leaks | None]) -> Grouped:
+    def __call__(self, task: tuple[ScoredPart, Leaks | None]) -> Tallied:
         """A part of the corpus comes with its leaks, their matches named. One of the user's validation set does not."""
         (part, leaks), schedule = task, self.ordering.schedule
         if leaks is None:
@@ -50,41 +53,39 @@ class Grouping:
             keys = (part.number << 32 | held).astype(np.uint64)
         else:
             placed = self.ordering.place(part)
-            self._write_scores(part, placed, leaks)
             columns, held = placed.columns, np.flatnonzero(placed.columns["side"] == Side.held_out)
             keys = draw(columns["text_hash"][held], schedule.settings.seed, "validation")
         unrated = {name: np.zeros(len(columns["tokens"]), np.int16) for name in ("bucket", "difficulty")}
         every = Appearances(held, np.full(len(held), schedule.layout.shards), keys, columns["tokens"][held] + 1)
         if placed:
             every = Appearances(*map(np.concatenate, zip(placed.appearances, every, strict=True)))
-        self._write_grouped(part, unrated | columns, every)
-        slots = tally(every.slots, every.lengths, schedule.layout.shards + 1)
-        return Grouped(slots, (placed.delivery, placed.sides) if placed else None)
+        if not (receipt := self.folder / "receipts" / str(part.number)).is_file():
+            self._write_grouped(part, unrated | columns, every)
+            seal(receipt, self._write_scores(part, placed, leaks).encode() if placed and leaks else b"")
+        tokens = tally(every.slots, every.lengths, schedule.layout.shards + 1)[1]
+        if not placed:
+            return Tallied(tokens, None, None)
+        scores = File(file=scores_name(part.number), sha256=str(unsealed(receipt), "ascii"))
+        return Tallied(tokens, (placed.delivery, placed.sides), scores)
 
     def _write_grouped(self, part: ScoredPart, columns: Mapping[str, Array], every: Appearances) -> None:
         schedule = self.ordering.schedule
         difficulty = np.where(every.slots < schedule.layout.shards, columns["difficulty"][every.documents], 0)
         order = stream_order(every.slots, every.keys, difficulty if schedule.settings.strict else None)
         rows, slots, keys, lengths = (column[order] for column in every)
-        tokens = documents.open_tokens(part.documents, self.tools.tokenizer, columns["tokens"])
+        tokens = documents.open_tokens(self.tools, part.documents, model=False)
         records = np.empty(len(rows), RECORD)
         records["part"], records["index"], records["slot"], records["key"] = part.number, rows, slots, keys
-        records["length"], records["start"] = lengths, offsets_of(lengths - 1)[:-1]
-        records["difficulty"] = difficulty[order]
+        records["length"], records["difficulty"] = lengths, difficulty[order]
         for name in ("checksum", "bucket", *SIGNALS):
             records[name] = columns[name][rows]
         cut = np.flatnonzero(lengths <= columns["tokens"][rows])
-        records["checksum"][cut] = tokens.take(rows[cut], lengths[cut] - 1).hashes()
+        for _, whole in documents.checked_tokens(self.tools, part.documents, rows[cut], model=False):
+            records["checksum"][cut] = whole.take(np.arange(len(cut)), lengths[cut] - 1).hashes()
+        write_grouped(grouped_path(self.folder, part.number), records, tokens, schedule.layout.shards + 1)
 
-        records_path, tokens_path = grouped_paths(self.folder, part.number)
-        with atomic(records_path) as draft:
-            draft.write_bytes(records.view(np.uint8).data)
-        # Small blocks are still in the CPU's cache when they are written.
-        with atomic(tokens_path) as draft, draft.open("wb") as file:
-            for block in runs_of(lengths, BLOCK_TOKENS):
-                file.write(tokens.take(rows[block], lengths[block] - 1).values.data)
-
-    def _write_scores(self, part: ScoredPart, placed: Placed, leaks: Leaks) -> None:
+    def _write_scores(self, part: ScoredPart, placed: Placed, leaks: Leaks) -> str:
+        """Gives the table's checksum."""
         layout, rubric = self.ordering.schedule.layout, self.tools.classifier.rubric
         (rows, slots, _, _), sides = placed.appearances, placed.columns["side"]
         first_steps = np.full(len(sides), layout.steps, np.int32)
@@ -93,7 +94,7 @@ class Grouping:
         leak = pa.array(np.searchsorted(leaks.documents, np.arange(len(sides))), mask=sides != Side.contaminated)
         difficulty = placed.columns["difficulty"]
         own = {shown_name(term, rubric): placed.columns[term.column] for term in self.tools.own_terms}
-        columns = part.origins.describe(part.table(), rubric)
+        columns = part.origins.describe(stored := part.table(), rubric) | part.origins.on_the_web(stored)
         columns |= {name: pa.array(values, from_pandas=True) for name, values in own.items()} | {
             "split": pa.DictionaryArray.from_arrays(sides, [side.name for side in Side]),
             "match": pa.array(leaks.matches, pa.string()).take(leak),
@@ -105,11 +106,8 @@ class Grouping:
         }
         table = pa.table(columns)
         # Without Arrow's own schema, readers see the two dictionary columns as plain strings.
-        with (
-            atomic(self.folder / scores_name(part.number)) as draft,
-            pq.ParquetWriter(
-                draft, table.schema, use_dictionary=["source", "split", "step", "copies"], store_schema=False
-            ) as writer,
-        ):
-            writer.write_table(table)
-            writer.add_key_value_metadata(TABLE_METADATA)
+        with atomic(self.folder / scores_name(part.number)) as draft:
+            with pq.ParquetWriter(draft, table.schema, use_dictionary=REPETITIVE, store_schema=False) as writer:
+                writer.write_table(table)
+                writer.add_key_value_metadata(TABLE_METADATA)
+            return sha256(draft)

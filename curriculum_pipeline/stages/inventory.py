@@ -18,14 +18,15 @@ from curriculum_pipeline.stages import documents, own_signals, scores
 from curriculum_pipeline.stages.origins import Origins, RowCounter
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage import Place
 
 
 @dataclass(frozen=True)
 class ScoredPart:
     number: int
     size: int
-    documents: Path
-    scores: list[Path]  # The model's, then any signals of the user's own.
+    documents: Place
+    scores: list[Place]  # The model's, then any signals of the user's own.
     origins: Origins
     salts: Array  # For each piece, its file's.
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from curriculum_pipeline.signals.words import words_of
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.tables import read_table, write_table
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import key_of
+from curriculum_pipeline.storage import Place, key_of
 from curriculum_pipeline.workers import Workers
 
 VERSION = 1
@@ -57,15 +56,19 @@ class Search:
 
     tools: Tools
     split: Split
-    training: list[Path]
-    validation: list[Path]
-    benchmarks: list[Path]
+    training: list[Place]
+    validation: list[Place]
+    benchmarks: list[Place]
     workers: Workers
 
-    def leaks(self, near: bool) -> Leaks:
+    def path(self, near: bool) -> Place:
         tables = [[table.stem for table in group] for group in (self.training, self.validation, self.benchmarks)]
-        path = self.tools.home / "leaks" / f"{key_of(VERSION, tables, self.split.seed, self.split.bound, near)}.arrow"
-        if not path.exists():
+        return self.tools.store.path(
+            "leaks", f"{key_of(VERSION, tables, self.split.seed, self.split.bound, near)}.arrow"
+        )
+
+    def leaks(self, near: bool) -> Leaks:
+        if not self.tools.store.has(path := self.path(near)):
             found = [*self._exact_copies(), *([self._near_copies()] if near and len(self._held[0]) else [])]
             if self.benchmarks:
                 search = partial(_contained, self.tools, tuple(self.benchmarks), len(self.training + self.validation))
@@ -74,7 +77,7 @@ class Search:
             write_table(path, pa.table(Leaks.joined(found)._asdict()))
         return Leaks(**numbers(read_table(path)))
 
-    def _sides(self) -> Iterator[tuple[int, Path, dict[str, Array], Array]]:
+    def _sides(self) -> Iterator[tuple[int, Place, dict[str, Array], Array]]:
         for number, table in enumerate(self.training):
             columns = numbers(read_table(table))
             yield number, table, columns, self.split.sides(columns)
@@ -127,7 +130,7 @@ class Search:
         for _, grams in kept or self._held_grams():
             sieve.add(grams.values)
 
-        def suspects_in(part: tuple[int, Path, object, Array]) -> list[tuple[Array, Ragged, Array]]:
+        def suspects_in(part: tuple[int, Place, object, Array]) -> list[tuple[Array, Ragged, Array]]:
             number, table, _, sides = part
             if not len(sides):
                 return []
@@ -149,11 +152,11 @@ class Search:
         return Leaks(np.concatenate(suspects)[found.documents], held[found.others], found.overlaps)
 
 
-def too_short_items(tools: Tools, benchmarks: list[Path]) -> int:
+def too_short_items(tools: Tools, benchmarks: list[Place]) -> int:
     return _benchmark(tools, tuple(benchmarks))[0].too_short if benchmarks else 0
 
 
-def _contained(tools: Tools, benchmarks: tuple[Path, ...], first_number: int, part: tuple[int, Path]) -> Leaks:
+def _contained(tools: Tools, benchmarks: tuple[Place, ...], first_number: int, part: tuple[int, Place]) -> Leaks:
     (number, table), (benchmark, items) = part, _benchmark(tools, benchmarks)
     found = []
     for rows, texts in documents.stored_texts(tools, table):
@@ -163,7 +166,7 @@ def _contained(tools: Tools, benchmarks: tuple[Path, ...], first_number: int, pa
 
 
 @lru_cache(maxsize=1)
-def _benchmark(tools: Tools, tables: tuple[Path, ...]) -> tuple[Benchmark, Array]:
+def _benchmark(tools: Tools, tables: tuple[Place, ...]) -> tuple[Benchmark, Array]:
     """With each item's number."""
     chunks = [
         (number << 32 | np.arange(rows.start, rows.stop), item_words(texts))

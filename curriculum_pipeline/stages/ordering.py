@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ from curriculum_pipeline.stages.inventory import ScoredPart
 from curriculum_pipeline.stages.leaks import Leaks
 from curriculum_pipeline.stages.tables import read_table, write_table
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage import Place
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Placed:
 @dataclass(frozen=True)
 class Ordering:
     tools: Tools
-    folder: Path  # Holds a small table for each part, so that no pass has to judge its documents again.
+    folder: Place  # Holds a small table for each part, so that no pass has to judge its documents again.
     schedule: Schedule
 
     def place(self, part: ScoredPart) -> Placed:
@@ -51,7 +51,7 @@ class Ordering:
 
 
 def make_ordering(
-    tools: Tools, parts: list[ScoredPart], split: Split, leaks: Leaks, settings: OrderSettings, folder: Path
+    tools: Tools, parts: list[ScoredPart], split: Split, leaks: Leaks, settings: OrderSettings, folder: Place
 ) -> Ordering:
     def before_removal() -> Iterator[tuple[dict[str, Array], Array]]:
         for part in parts:
@@ -81,7 +81,7 @@ def make_ordering(
     return Ordering(tools, folder, schedule)
 
 
-def _path(folder: Path, part: ScoredPart) -> Path:
+def _path(folder: Place, part: ScoredPart) -> Place:
     return folder / "rated" / f"{part.number}.arrow"
 
 

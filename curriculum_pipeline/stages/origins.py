@@ -1,23 +1,25 @@
 """Where each document came from, and the table of signals that users see."""
 
+import itertools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.corpus.files import dump_of
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.ragged import Array, offsets_of
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.signals import MEASURES
+from curriculum_pipeline.storage import Place
 
 
-def shown(path: Path) -> str:
-    return os.fsencode(path).decode(errors="replace")
+def shown(path: Place | str) -> str:
+    return os.fsencode(str(path)).decode(errors="replace")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class Origins:
             "tokens": table["tokens"],
         } | {name: pa.array(table[column].to_numpy(), from_pandas=True) for name, column in signals.items()}
 
+    def on_the_web(self, table: pa.Table) -> dict[str, pa.Array]:
+        """A document that names no dump has the one that its file's path names."""
+        of_files = pa.array(map(dump_of, self.paths), pa.string()).take(table["piece"])
+        return {"url": table["url"], "dump": pc.coalesce(table["dump"].cast(pa.string()), of_files)}
+
     def _known_rows(self, pieces: Array) -> pa.Array:
         rows = self.rows(pieces)
         return pa.array(rows, mask=rows < 0)
@@ -63,9 +70,10 @@ class Origins:
 class RowCounter:
     """Only Parquet states its rows. For other formats, this counts them as the parts go by."""
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._root = os.path.commonpath([path.parent for path in paths])
-        self._rows: dict[tuple[Path, int], int] = {}
+    def __init__(self, paths: Iterable[Place]) -> None:
+        levels = zip(*{path.parts[:-1] for path in paths}, strict=False)
+        self._depth = len(list(itertools.takewhile(lambda names: len(set(names)) == 1, levels)))
+        self._rows: dict[tuple[Place, int], int] = {}
 
     def origins(self, part: Part, pieces: Array) -> Origins:
         first_rows = []
@@ -77,5 +85,5 @@ class RowCounter:
                 self._rows[piece.source.path, piece.stop] = row + count
             first_rows.append(row)
         paths = [piece.source.path for piece in part.pieces]
-        names = [shown(path.relative_to(self._root)) for path in paths]
+        names = [shown("/".join(path.parts[self._depth :])) for path in paths]
         return Origins([shown(path) for path in paths], names, np.array(first_rows, np.int64))

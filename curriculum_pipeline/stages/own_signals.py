@@ -1,13 +1,13 @@
 """Signals that the user supplies: a column of the input, or a function of the text."""
 
 import importlib
-import importlib.util
 import inspect
 import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -20,37 +20,38 @@ from curriculum_pipeline.signals.choice import Term
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.tables import write_table
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import digest_of, key_of
+from curriculum_pipeline.storage import Place, digest_of, key_of
 
 VERSION = 1
 
 
-def paths(tools: Tools, part: Part, table: Path) -> list[Path]:
+def paths(tools: Tools, part: Part, table: Place) -> list[Place]:
     """Where the part's values of each are kept. A function's are remade when its file changes."""
 
     def cause(term: Term) -> str:
-        return part.stamp if term.kind == "column" else _function(term.name, tools.identity)[1]
+        return part.stamp if term.kind == "column" else _function(term.name, tools)[1]
 
     keys = [key_of(VERSION, table.stem, term.name, cause(term)) for term in tools.own_terms]
-    return [tools.home / "signals" / f"{key}.arrow" for key in keys]
+    return [tools.store.path("signals", f"{key}.arrow") for key in keys]
 
 
-def make(tools: Tools, part: Part, table: Path) -> None:
+def make(tools: Tools, part: Part, table: Place) -> None:
     for term, path in zip(tools.own_terms, paths(tools, part, table), strict=True):
-        if path.exists():
+        if tools.store.has(path):
             continue
         if term.kind == "column":
             if bare := [piece.source for piece in part.pieces if piece.source.format not in ("parquet", "jsonl")]:
                 raise UserError(f"{bare[0].path}: this format has no columns, and --signal names `{term.name}`.")
-            batches = (batch for piece in part.pieces for batch in formats.read(piece, tools.reading))
-            values = np.concatenate([[], *(batch.numbers[term.name] for batch in batches)])
+            with formats.fetching(part.pieces):
+                batches = (batch for piece in part.pieces for batch in formats.read(piece, tools.reading))
+                values = np.concatenate([[], *(batch.numbers[term.name] for batch in batches)])
         else:
             values = np.fromiter(_apply(tools, term.name, part, table), np.float64)
         write_table(path, pa.table({term.column: np.where(np.isfinite(values), values, np.nan)}))
 
 
-def _apply(tools: Tools, name: str, part: Part, table: Path) -> Iterator[float]:
-    function, _ = _function(name, tools.identity)
+def _apply(tools: Tools, name: str, part: Part, table: Place) -> Iterator[float]:
+    function, _ = _function(name, tools)
     for _, texts in documents.stored_texts(tools, table):
         for text in texts.texts():
             try:
@@ -64,14 +65,14 @@ def _apply(tools: Tools, name: str, part: Part, table: Path) -> Iterator[float]:
 
 
 @lru_cache(maxsize=16)
-def _function(name: str, command: str) -> tuple[Callable[[str], Any], str]:
+def _function(name: str, tools: Tools) -> tuple[Callable[[str], Any], str]:
     """The function and a digest of its file, loaded once for each command."""
     place, _, attribute = name.rpartition(":")
     with blame(f"--signal {name}", "cannot load the function", Exception):
         if place.endswith(".py"):
-            specification = importlib.util.spec_from_file_location(f"curriculum_signal_{key_of(place)}", place)
-            assert specification
-            module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+            module = ModuleType(f"curriculum_signal_{key_of(place)}")
+            sys.modules[module.__name__] = module
+            module.__file__ = place = str(tools.carried(place) or Path(place).absolute())
             # Not through the loader, whose cached bytecode can miss an edit that the digest sees.
             exec(compile(Path(place).read_bytes(), place, "exec"), vars(module))
         else:

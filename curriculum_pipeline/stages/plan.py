@@ -1,12 +1,11 @@
-"""What the schedule stage leaves for the shards: the outline, and each part's documents in each slot."""
+"""What the schedule stage leaves for the shards: the outline, and the tokens in each slot."""
 
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import BaseModel
 
 from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.corpus.holdout import Side
@@ -15,11 +14,12 @@ from curriculum_pipeline.ragged import Array, offsets_of
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import Schedule
-from curriculum_pipeline.shards.manifest import VALIDATION_NAME, Count, Outline, Stage, Step, shard_name
+from curriculum_pipeline.shards.manifest import VALIDATION_NAME, Count, File, Outline, Stage, Step, shard_name
 from curriculum_pipeline.shards.writer import Cut
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage import Place
+from curriculum_pipeline.storage.sealed import seal, unsealed
 
-NAME = "plan.npz"
+NAME = "plan"
 
 
 def outline_of(schedule: Schedule, signal: str, share: float, parts: list[tuple[Delivery, Array]]) -> Outline:
@@ -61,23 +61,24 @@ def outline_of(schedule: Schedule, signal: str, share: float, parts: list[tuple[
     )
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(BaseModel):
     outline: Outline
-    documents: Array  # By part and slot. The last slot is validation.
-    tokens: Array  # By slot.
+    parts: int  # With those of the user's validation set.
+    tokens: list[int]  # By slot. The last is validation.
+    scores: list[File]
 
-    def save(self, folder: Path) -> None:
-        with atomic(folder / NAME) as draft, draft.open("wb") as file:
-            np.savez(file, self.outline.model_dump_json(), self.documents, self.tokens)
+    def save(self, folder: Place) -> None:
+        seal(folder / NAME, self.model_dump_json().encode())
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        if not (folder / NAME).exists():
+    def is_in(cls, folder: Place) -> bool:
+        return (folder / NAME).is_file()
+
+    @classmethod
+    def load(cls, folder: Place) -> Self:
+        if not cls.is_in(folder):
             raise UserError("These settings have no schedule yet. Materialize `schedule` first.")
-        with np.load(folder / NAME) as stored:
-            outline, *counts = stored.values()
-            return cls(Outline.model_validate_json(str(outline)), *counts)
+        return cls.model_validate_json(bytes(unsealed(folder / NAME)))
 
     @property
     def layout(self) -> Layout:
@@ -86,15 +87,16 @@ class Plan:
     def cuts(self) -> list[Cut]:
         """The training shards, then any validation file."""
         bounds, layout = offsets_of(self.tokens[:-1]), self.layout
-        records = np.pad(self.documents.cumsum(axis=1), ((0, 0), (1, 0)))
         edges, cuts = layout.cuts(bounds).tolist(), []
         for number in range(layout.shards):
             start, stop, step = edges[number], edges[number + 1], self.outline.steps[number // layout.shards_per_step]
             first, last = np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop)
-            ranges = records[:, [first, last]]
-            cuts.append(Cut(shard_name(number), step.step, step.curriculum_stage, start, stop, bounds[first], ranges))
+            slots = range(first, last)
+            cuts.append(Cut(shard_name(number), step.step, step.curriculum_stage, start, stop, slots, bounds[first]))
         if self.tokens[-1] > llmc.MOST_TOKENS:
             raise UserError(f"The validation set's {self.tokens[-1]:,} tokens do not fit one file. Use a smaller one.")
         if self.tokens[-1]:
-            cuts.append(Cut(VALIDATION_NAME, None, None, 0, int(self.tokens[-1]), 0, records[:, -2:]))
+            cuts.append(
+                Cut(VALIDATION_NAME, None, None, 0, self.tokens[-1], range(layout.shards, layout.shards + 1), 0)
+            )
         return cuts

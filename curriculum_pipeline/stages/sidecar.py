@@ -3,7 +3,6 @@
 import itertools
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -22,7 +21,7 @@ from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.origins import RowCounter
 from curriculum_pipeline.stages.pinned import Choice
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.workers import Workers
 
 
@@ -38,9 +37,9 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
     if out.exists() and not _is_sidecar(out):
         raise UserError(f"{out}: exists, and is not a file of scores. Choose another --out.")
     real, rubric = out.resolve(), tools.classifier.rubric
-    found, _ = discover(settings.inputs, lambda path: path == real or path.is_relative_to(tools.home))
+    found, _ = discover(settings.inputs, lambda path: path == real or tools.store.is_working_state(path))
     sources, left_out = llmc.join(found, tools.reading.tokenizer)
-    parts = pack(formats.cut(sources, tools.reading, workers))
+    parts = pack(formats.cut(sources, tools.reading, workers, tools.store))
     counter, documents, empty = RowCounter(source.path for source in sources), 0, 0
     tables = workers.map(partial(scores.without_storing, tools), parts, [part.size for part in parts], "scoring")
     digest = cache(Source.digest)
@@ -66,7 +65,7 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
     return Scored(documents, empty, sum(left_out.values()), tools.choice)
 
 
-def _is_sidecar(path: Path) -> bool:
+def _is_sidecar(path: Place) -> bool:
     with suppress(UserError):
         first = itertools.islice(read_records(path), 1)
         return path.is_file() and all({"doc_id", "score", "format_version"} <= set(record) for _, record in first)

@@ -29,7 +29,7 @@ def sources(*paths):
 
 
 def pieces(*paths):
-    return formats.cut(llmc.join(sources(*paths), READING.tokenizer)[0], READING, Workers(1))
+    return formats.cut(llmc.join(sources(*paths), READING.tokenizer)[0], READING, Workers(1), Store())
 
 
 def batches(*paths):
