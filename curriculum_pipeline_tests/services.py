@@ -81,3 +81,26 @@ class Minio:
                 return True
         except OSError:
             return False
+
+
+class PrivateDisk:
+    """A small disk in memory over a folder, which only the commands that start with `prefix` see there."""
+
+    def __init__(self, folder, megabytes):
+        script = f'mount -t tmpfs -o size={megabytes}m tmpfs "$0" && echo ready && cat'
+        self._holder = subprocess.Popen(
+            ["unshare", "-rm", "sh", "-c", script, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        assert self._holder.stdout.readline() == b"ready\n"
+        self.prefix = ["nsenter", "-t", str(self._holder.pid), "-U", "-m", "--preserve-credentials"]
+        self.path = Path(f"/proc/{self._holder.pid}/root{folder}")  # The same disk, from outside.
+
+    @staticmethod
+    def is_possible():
+        return bool(shutil.which("unshare")) and not subprocess.run(["unshare", "-rm", "true"]).returncode
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._holder.communicate()

@@ -15,7 +15,7 @@ from curriculum_pipeline.cluster import Cluster
 from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.parts import Part
-from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.errors import UserError, naming_a_full_disk
 from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.rating import bands_of
@@ -41,7 +41,7 @@ from curriculum_pipeline.stages.ordering import Ordering, make_ordering
 from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.plan import Plan, outline_of
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import Place, key_of
+from curriculum_pipeline.storage import Place, home, key_of
 from curriculum_pipeline.storage.sealed import Damaged, unsealed
 from curriculum_pipeline.workers import WORKER_MEMORY, Workers
 
@@ -84,7 +84,11 @@ class Build:
             return Cluster(str(settings.ray), shared, WORKER_MEMORY + settings.model_bytes)
 
         with Workers(settings.workers, progress, settings.model_bytes, cluster if settings.ray else None) as workers:
-            yield (build := cls(settings, workers, arrivals))
+            build = cls(settings, workers, arrivals)
+            with naming_a_full_disk(
+                *(at for at in (home(), build.tools.store.root, settings.out) if isinstance(at, Path))
+            ):
+                yield build
 
     @cached_property
     def corpus(self) -> Corpus:

@@ -16,6 +16,7 @@ from curriculum_pipeline.corpus import formats, llmc
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.corpus.parts import pack, sampling_ranks
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage.store import Store
 from curriculum_pipeline.workers import Workers
 from curriculum_pipeline_tests import corpora
 
@@ -67,7 +68,7 @@ def test_parquet_with_any_kind_of_string(tmp_path, kind):
     column = column.dictionary_encode() if kind == "dictionary" else column.cast(kind)
     pq.write_table(pa.table({"meta": [{"a": 1, "text": "no"}] * 4, "id": range(4), "text": column}), tmp_path / "a.pq")
     assert texts(tmp_path) == [*TEXTS, ""]
-    assert batches(tmp_path)[0].ids.to_pylist() == ["0", "1", "2", "3"]
+    assert batches(tmp_path)[0].names["doc_id"].to_pylist() == ["0", "1", "2", "3"]
 
 
 @given(documents=st.lists(st.text(max_size=30), max_size=12), piece_bytes=st.integers(1, 80))
