@@ -10,7 +10,9 @@ def corpus(tmp_path_factory):
     """Eight parts, and just enough text for worker processes to start."""
     folder = tmp_path_factory.mktemp("corpus")
     for number in range(8):
-        corpora.write_parquet(folder / str(number) / "text.parquet", corpora.texts(7200, number), row_group_size=1000)
+        short = corpora.texts(12_000, number)
+        texts = ["\n".join(short[at : at + 4]) for at in range(0, len(short), 4)]
+        corpora.write_parquet(folder / str(number) / "text.parquet", texts, row_group_size=500)
     return folder
 
 

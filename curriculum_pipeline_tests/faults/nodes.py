@@ -1,6 +1,7 @@
 """A real Ray cluster on this machine."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sysconfig
@@ -11,14 +12,19 @@ from pathlib import Path
 import psutil
 
 RAY = Path(sysconfig.get_path("scripts"), "ray")
-SMALL = ["--object-store-memory=80000000", "--memory=4000000000", "--node-ip-address=127.0.0.1", "--block"]
+ENVIRONMENT = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+SMALL = ["--object-store-memory=80000000", "--memory=4000000000", "--block"]
 # Ray would otherwise take a minute to give a silent node up.
 SETTINGS = '{"health_check_period_ms": 1000, "health_check_initial_delay_ms": 1000}'
 
 
 class RayNodes:
     def __init__(self, port):
-        self.port, self.address, self._nodes = port, f"127.0.0.1:{port}", []
+        self.port, self.address, self._nodes = port, f"127.0.0.2:{port}", []
         self._folder = tempfile.mkdtemp(prefix="ray")  # A socket's path must be short.
 
     def __enter__(self):
@@ -49,8 +55,10 @@ class RayNodes:
 
     def _start(self, command, environment):
         environment = os.environ | environment | {"PYTHONUNBUFFERED": "1"}
+        # Each has a loopback address of its own. Ray would swap 127.0.0.1 for the machine's outward one.
+        address = f"--node-ip-address=127.0.0.{2 + len(self._nodes)}"
         node = psutil.Popen(
-            [*command, *SMALL], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            [*command, *SMALL, address], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
         self._nodes.append(node)
         printed = []

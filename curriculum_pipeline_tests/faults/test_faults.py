@@ -11,8 +11,9 @@ from dataclasses import replace
 
 import pytest
 
+from curriculum_pipeline.classifier.model import BUNDLED
 from curriculum_pipeline_tests.faults.drill import Drill, count, ended
-from curriculum_pipeline_tests.faults.nodes import RayNodes
+from curriculum_pipeline_tests.faults.nodes import ENVIRONMENT, RayNodes
 from curriculum_pipeline_tests.services import PrivateDisk, free_port, wait_until
 
 pytestmark = pytest.mark.faults
@@ -142,18 +143,21 @@ def test_sigkill_on_s3(drill_on_s3, clean):
 def test_a_ray_cluster_that_loses_a_node(drill_on_s3, clean, corpus, tmp_path_factory, private_disk, monkeypatch):
     """A head and two nodes. Each sees a disk of its own where the tests keep their files, so they share only MinIO."""
     pytest.importorskip("ray")
-    for name, value in {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}.items():
-        monkeypatch.setenv(name, value)  # The second keeps every node on loopback.
+    for name, value in ENVIRONMENT.items():
+        monkeypatch.setenv(name, value)
     with RayNodes(free_port()) as cluster:
         cluster.start_head()
         hidden = tmp_path_factory.getbasetemp()
         disks = [private_disk(hidden, 500) for _ in range(2)]
         nodes = [cluster.start_node(disk.prefix, hidden / "home") for disk in disks]
-        drill = replace(drill_on_s3, flags=("--ray", cluster.address))
+        model = shutil.copy(BUNDLED, drill_on_s3.home.parent)
+        drill = replace(drill_on_s3, flags=("--ray", cluster.address, "--model", model))
         process = drill.start()
         wait_until(lambda: all(any((disk.path / "home/cache").glob("[!.]*")) for disk in disks), 300)
         assert tables(list(map(str, drill.files()))) < 8
         cluster.kill(nodes[0])
         status, printed = ended(process)
-    assert status == 0, printed
-    drill.holds(clean)
+        assert status == 0, printed
+        drill.holds(clean)
+        status, printed = replace(drill, out=drill.home.parent / "out").run()
+        assert (status, "a node of the cluster cannot see it" in printed) == (1, True), printed
