@@ -1,4 +1,4 @@
-"""Time whole commands, from process start to exit, beside the library loop on the same cores.
+"""Time whole commands, from process start to exit, beside the library loop and datatrove on the same cores.
 
     python benchmarks/build.py CORPUS_FOLDER WORK_FOLDER
 
@@ -8,56 +8,36 @@ The corpus is a folder of Parquet files. The work folder needs twice the corpus'
 import argparse
 import multiprocessing
 import os
-import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
-CURRICULUM = str(Path(sys.executable).with_name("curriculum"))
+from timing import CURRICULUM, Run, run, text_megabytes
 
-
-class Run(NamedTuple):
-    seconds: float
-    peak_megabytes: float  # Of the largest process.
+DATATROVE = ["datatrove==0.10.1", "tokenizers<1", "fasttext-community", "textstat", "lexicalrichness"]
+DATATROVE += ["zstandard", "pyarrow", "orjson", "regex", "matplotlib"]
 
 
-def run(work: Path, *command: object, fresh: bool = False) -> Run:
-    if fresh:
-        for name in ("home", "out"):
-            shutil.rmtree(work / name, ignore_errors=True)
-    os.sync()  # So that no run pays for the writes of the one before.
-    environment = {name: value for name, value in os.environ.items() if name != "DAGSTER_HOME"}
-    with (work / "log").open("w") as log:
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)), cwd=work, env=environment | {"CURRICULUM_HOME": "home"}, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit((work / "log").read_text())
-    return Run(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
-
-
-def loop_rate(files: list[Path], work: Path, cores: int, megabytes: float) -> tuple[float, float]:
-    """The loop's MB/s with a process on each core, and the megabytes of text in the corpus."""
+def rivals(files: list[Path], work: Path, cores: int, megabytes: float) -> tuple[float, float, float]:
+    """The MB/s of the loop and of datatrove with a process on each core, and the megabytes of text in the corpus."""
     import library_loop
-    import pyarrow.compute as pc
     import pyarrow.parquet as pq
 
     from curriculum_pipeline.classifier.model import BUNDLED, Classifier
 
-    size = sum(pc.sum(pc.binary_length(pq.read_table(file, columns=["text"])["text"])).as_py() for file in files)
-    library_loop.prepare(files[0], Classifier.load(BUNDLED).tokenizer.definition, work / "loop")
+    folder, own = work / "loop", [files[core % len(files)] for core in range(cores)]
+    library_loop.prepare(files[0], Classifier.load(BUNDLED).tokenizer.definition, folder)
     with spawned(cores) as pool:
-        runs = [
-            pool.submit(library_loop.run, files[core % len(files)], work / "loop", megabytes) for core in range(cores)
-        ]
-        return sum(each.result() for each in runs), size / 1e6
+        loop = sum(each.result() for each in [pool.submit(library_loop.run, file, folder, megabytes) for file in own])
+    (folder / "slices").mkdir()
+    for core, file in enumerate(own):
+        table = pq.read_table(file)
+        rows = int(len(table) * megabytes / text_megabytes([file]))
+        pq.write_table(table.slice(0, rows), folder / "slices" / f"{core}.parquet", row_group_size=1000)
+    isolated = ["uv", "run", "--quiet", "--isolated", "--no-project", *(f"--with={name}" for name in DATATROVE)]
+    run(work, *isolated, "python", Path(__file__).resolve().with_name("datatrove_job.py"), folder, cores)
+    return loop, float((work / "log").read_text().split()[-1]), text_megabytes(files)
 
 
 def spawned(count: int) -> ProcessPoolExecutor:
@@ -87,12 +67,15 @@ def main() -> None:
 
         # In a process of its own, because a child's peak memory starts from its parent's.
         with spawned(1) as pool:
-            loop, size = pool.submit(loop_rate, files, work, cores, options.loop_megabytes).result()
-        print(f"{size:,.0f} MB of text. The library loop reads {loop:.2f} MB/s on {cores} cores.\n")
+            loop, datatrove, size = pool.submit(rivals, files, work, cores, options.loop_megabytes).result()
+        print(
+            f"{size:,.0f} MB of text. The library loop reads {loop:.2f} MB/s on {cores} cores, datatrove {datatrove:.2f}.\n"
+        )
         print("| run | seconds | largest process, MB | ratio |\n|---|---|---|---|")
 
         def speed(result: Run) -> str:
-            return f"{size / result.seconds:.0f} MB/s, {size / result.seconds / loop:.1f} times the loop"
+            rate = size / result.seconds
+            return f"{rate:.0f} MB/s, {rate / loop:.1f} times the loop, {rate / datatrove:.0f} times datatrove"
 
         for model in options.score_only or ():
             flags = ("--out", "scores.jsonl", "--workers", cores, "--model", model)

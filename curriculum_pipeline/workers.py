@@ -1,7 +1,6 @@
 """The local worker pool."""
 
 import atexit
-import gc
 import itertools
 import multiprocessing
 import os
@@ -19,6 +18,7 @@ import psutil
 from tqdm import tqdm
 
 from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.process import collect_rarely
 
 if TYPE_CHECKING:
     from curriculum_pipeline.cluster import Cluster
@@ -64,11 +64,6 @@ def _serve_parent() -> None:
     threading.Thread(target=follow, daemon=True).start()
     collect_rarely()
     atexit.register(os._exit, 0)  # It holds nothing that needs closing, and tearing down takes half a second.
-
-
-def collect_rarely() -> None:
-    """Imports make many objects and little garbage. Searching them for cycles adds a quarter to their time."""
-    gc.set_threshold(200_000)
 
 
 def _windowed(pool: Executor, function: Callable[[Task], Result], tasks: Iterable[Task], size: int) -> Iterator[Result]:

@@ -18,7 +18,7 @@ from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSetting
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.filtering.settings import FilterSettings
-from curriculum_pipeline.workers import collect_rarely
+from curriculum_pipeline.process import collect_rarely
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 
