@@ -68,9 +68,7 @@ def main() -> None:
         # In a process of its own, because a child's peak memory starts from its parent's.
         with spawned(1) as pool:
             loop, datatrove, size = pool.submit(rivals, files, work, cores, options.loop_megabytes).result()
-        print(
-            f"{size:,.0f} MB of text. The library loop reads {loop:.2f} MB/s on {cores} cores, datatrove {datatrove:.2f}.\n"
-        )
+        print(f"{size:,.0f} MB of text, {cores} cores. MB/s: the loop {loop:.2f}, datatrove {datatrove:.2f}.\n")
         print("| run | seconds | largest process, MB | ratio |\n|---|---|---|---|")
 
         def speed(result: Run) -> str:
