@@ -85,14 +85,19 @@ class Search:
     @cached_property
     def _held(self) -> tuple[Array, ...]:
         """Each distinct validation document's text hash, checksum, tokens and number, in the order of the hashes."""
-        chosen = [(number, columns, sides == Side.held_out) for number, _, columns, sides in self._sides()]
-        for number, table in enumerate(self.validation, len(self.training)):
-            columns = numbers(read_table(table))
-            chosen.append((number, columns, columns["tokens"] > 0))
+
+        def chosen() -> Iterator[tuple[int, dict[str, Array], Array]]:
+            """One at a time, since each table holds a file open."""
+            for number, _, columns, sides in self._sides():
+                yield number, columns, sides == Side.held_out
+            for number, table in enumerate(self.validation, len(self.training)):
+                columns = numbers(read_table(table))
+                yield number, columns, columns["tokens"] > 0
+
         names = ("text_hash", "checksum", "model_tokens")
         parts = [
             [*(columns[name][rows] for name in names), number << 32 | np.flatnonzero(rows)]
-            for number, columns, rows in chosen
+            for number, columns, rows in chosen()
         ]
         hashes, *others = map(np.concatenate, zip(*parts, strict=True))
         hashes, first = np.unique(hashes, return_index=True)
