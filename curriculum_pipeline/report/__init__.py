@@ -1,0 +1,1 @@
+"""Pages that show a result: one file each, which works offline."""
