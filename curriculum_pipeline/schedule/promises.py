@@ -69,8 +69,7 @@ def check(corpus: Iterable[Listed], run: Iterable[Seen], layout: Layout, setting
         due, due_print = due + int(copies.sum()), due_print + int((mix(numbers + 1) * copies.astype(np.uint64)).sum())
     rates = table_for(tokens, layout.steps, layout.tokens, settings).rates
     expected = expected_copies(rates)
-    ranked = STRATEGIES[settings.schedule].ranked
-    traits = {"ease": RANKED_EASE} if ranked else {"ease": EASE, "junk": JUNK}
+    traits = traits_of(settings)
 
     watch = _Watch(layout, traits["ease"], settings.with_replacement or (tokens * (expected % 1)).any())
     for shard in run:
@@ -118,8 +117,32 @@ class _Watch:
             self.neighbours[step] += [_likeness(trait) for trait in traits]
 
 
-def _limit(tests: int) -> float:
+def traits_of(settings: OrderSettings) -> dict[str, Array]:
+    """What a mix is measured by, for each bucket."""
+    return {"ease": RANKED_EASE} if STRATEGIES[settings.schedule].ranked else {"ease": EASE, "junk": JUNK}
+
+
+def allowed_errors(tests: int) -> float:
     return -NormalDist().inv_cdf(FALSE_ALARMS / (2 * tests))
+
+
+def deviation(sums: Array, by_bucket: Array) -> tuple[Array, Array, Array]:
+    """A trait's planned mean, the token-weighted sum by which what was seen exceeds it, and that sum's variance.
+
+    `sums` has the planned tokens and squared lengths, and then those seen, each by bucket and column.
+    """
+    planned, planned_squares, seen, seen_squares = sums
+    values = by_bucket[:, None]
+    means = (planned * values).sum(axis=0) / np.maximum(planned.sum(axis=0), 1e-300)
+    variance = ((2 * planned_squares + seen_squares) / 3 * (values - means) ** 2).sum(axis=0)
+    return means, (seen * (values - means)).sum(axis=0), variance + 1e-6
+
+
+def finding(subject: str, seen: float, planned: float, errors: float, limit: float) -> str:
+    return (
+        f"mean {subject} is {seen:.3f} for a planned {planned:.3f}: "
+        f"{errors:.1f} standard errors, where {limit:.1f} are allowed"
+    )
 
 
 def _mix(promise: str, steps: Array, sums: Array, traits: dict[str, Array]) -> Verdict:
@@ -127,23 +150,16 @@ def _mix(promise: str, steps: Array, sums: Array, traits: dict[str, Array]) -> V
     if not len(steps):
         return Verdict(promise, "too few steps for this stage", True)
     columns = np.concatenate([sums[:, :, steps], sums[:, :, steps].sum(axis=2, keepdims=True)], axis=2)
-    planned, planned_squares, seen, seen_squares = columns
-    findings = []
+    seen, findings = columns[2], []
     for name, by_bucket in traits.items():
-        values = by_bucket[:, None]
-        means = (planned * values).sum(axis=0) / np.maximum(planned.sum(axis=0), 1e-300)
-        excess = (seen * (values - means)).sum(axis=0)
-        variance = ((2 * planned_squares + seen_squares) / 3 * (values - means) ** 2).sum(axis=0)
-        errors = np.abs(excess) / np.sqrt(variance + 1e-6)
+        means, excess, variance = deviation(columns, by_bucket)
+        errors = np.abs(excess) / np.sqrt(variance)
         at = int(errors.argmax())
         findings.append((errors[at], at, name, means[at], means[at] + excess[at] / max(seen[:, at].sum(), 1)))
     error, at, name, mean, seen_mean = max(findings)
-    limit = _limit(2 * (len(steps) + 1))
+    limit = allowed_errors(2 * (len(steps) + 1))
     place = f"step {steps[at]}" if at < len(steps) else f"steps {steps[0]} to {steps[-1]}"
-    detail = (
-        f"mean {name} in {place} is {seen_mean:.3f} for a planned {mean:.3f}: "
-        f"{error:.1f} standard errors, where {limit:.1f} are allowed"
-    )
+    detail = finding(f"{name} in {place}", seen_mean, mean, error, limit)
     return Verdict(promise, detail, bool(error <= limit), int(steps[at % len(steps)]))
 
 
@@ -163,7 +179,7 @@ def _inner_order(watch: _Watch, strict: bool) -> Verdict:
         return Verdict("inner_order", detail, passed, watch.easier_step)
     errors = watch.neighbours[..., 0] / np.sqrt(watch.neighbours[..., 1] + 1e-6)
     step, trait = np.unravel_index(errors.argmax(), errors.shape)
-    limit = _limit(errors.size)
+    limit = allowed_errors(errors.size)
     detail = (
         f"neighbours in step {step} are alike in {('part', 'row', 'length', 'ease')[trait]} by "
         f"{errors.max():.1f} standard errors, where {limit:.1f} are allowed"

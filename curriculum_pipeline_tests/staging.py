@@ -1,0 +1,15 @@
+"""A build that stops before it is published, without Dagster."""
+
+from contextlib import contextmanager
+
+from curriculum_pipeline.config import BuildSettings
+from curriculum_pipeline.stages import scores
+from curriculum_pipeline.stages.build import Build
+
+
+@contextmanager
+def staged(inputs, out, **settings):
+    """Gives the build and its shards."""
+    with Build.open(BuildSettings(inputs=inputs, out=out, **{"workers": 1} | settings)) as build:
+        build.each_part(scores.make, scores.stored, build.corpus.select().parts, "scoring")
+        yield build, list(build.write_shards(range(build.schedule().layout.steps)))
