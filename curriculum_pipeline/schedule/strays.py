@@ -57,7 +57,9 @@ class PlannedMix:
         tokens = tokens / (tokens.sum() or 1)
         shares = dict(zip(BANDS, np.bincount(self._bands, tokens).tolist(), strict=True))
         junk = self._traits.get("junk")
-        return shares | ({"junk": float(tokens @ junk)} if junk is not None and self.supply @ junk else {})
+        return shares | (
+            {"junk, rounded to 5%": float(tokens @ junk)} if junk is not None and self.supply @ junk else {}
+        )
 
     def judge(self, file: str, starts: Array, buckets: Array, lengths: Array) -> Judged:
         """Of the documents that start in a shard, in order. `starts` are in the joined stream."""

@@ -16,7 +16,7 @@ from curriculum_pipeline.stages.census import read_columns, spread
 if TYPE_CHECKING:
     from curriculum_pipeline.stages.build import Build
 
-EXAMPLES, EXCERPT_CHARACTERS = 3, 600
+EXAMPLES, EXCERPT_CHARACTERS = 3, 450
 ORDER_COLUMNS = ["part", "index", "difficulty"]
 # Control characters, and those that turn the direction of the text around them.
 UNPRINTABLE = dict.fromkeys(
