@@ -3,13 +3,15 @@
 from contextlib import contextmanager
 
 from curriculum_pipeline.config import BuildSettings
+from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.build import Build
 
 
 @contextmanager
 def staged(inputs, out, **settings):
-    """Gives the build and its shards."""
-    with Build.open(BuildSettings(inputs=inputs, out=out, **{"workers": 1} | settings)) as build:
+    """Gives the build and its shards. No two files share a part."""
+    chosen = BuildSettings(inputs=inputs, out=out, **{"workers": 1} | settings)
+    with Build.open(chosen, arrivals=[[source] for source in discover(chosen.inputs, lambda _: False)[0]]) as build:
         build.each_part(scores.make, scores.stored, build.corpus.select().parts, "scoring")
         yield build, list(build.write_shards(range(build.schedule().layout.steps)))

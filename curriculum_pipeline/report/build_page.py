@@ -8,7 +8,6 @@ from curriculum_pipeline.report import plots
 from curriculum_pipeline.report.facts import Example, Findings
 from curriculum_pipeline.report.page import Block, Group, Headline, Page, Quote, Row, Section, Table, Text
 from curriculum_pipeline.report.wording import SCHEDULES, SIDES, counted, heading, percent, rounded, value
-from curriculum_pipeline.schedule.strategies import STRATEGIES
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.shards.tables import score_column
 
@@ -67,9 +66,8 @@ def _run(found: Findings) -> Iterator[Block]:
     for name, share in manifest.null_shares.items():
         if name != "junk" and share >= 0.001:
             yield Text(f"{name} is null for {percent(share)} of the tokens, which count as hardest.", "warning")
-    ranked = STRATEGIES[manifest.settings.schedule].ranked or manifest.signal != manifest.model.rubric.name
     curves: list[Block] = [plots.by_step(manifest, name, found.easy_ends.get(name)) for name in names]
-    curves.append(plots.planned_mix(manifest, found.planned_mix, ranked))
+    curves.append(plots.planned_mix(manifest, found.planned_mix, found.ranked))
     yield from (Row(curves[at : at + 2]) for at in range(0, len(curves), 2))
     rows = [
         [stage.curriculum_stage, f"{stage.first_step}–{stage.last_step}", f"{stage.documents:,}"]

@@ -39,6 +39,7 @@ class Findings:
     tokens: Array  # The training tokens that each of those stands for.
     basis: str  # Says what the sample is.
     planned_mix: dict[str, list[float]]  # For each band of ease, its share of each step.
+    ranked: bool  # Ease is a rank, and not the model's score.
     dumps: list[Portion]
     sites: list[Portion]
     moments: list[tuple[str, Shard, list[Example]]]  # Early, middle and late.

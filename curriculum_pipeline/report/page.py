@@ -133,4 +133,4 @@ def _literal(value: Any) -> Any:
         return {key: item if key == "hovertemplate" else _literal(item) for key, item in value.items()}
     if isinstance(value, Sequence):
         return [_literal(item) for item in value]
-    return float(f"{value:.6g}") if isinstance(value, float) else value
+    return float(f"{value:.11g}") if isinstance(value, float) else value  # The last bits may vary by machine.

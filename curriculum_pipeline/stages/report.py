@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from curriculum_pipeline.report.build_page import build_page
 from curriculum_pipeline.report.facts import Findings
 from curriculum_pipeline.schedule.promises import Verdict
+from curriculum_pipeline.schedule.strategies import STRATEGIES
 from curriculum_pipeline.schedule.strays import BANDS
 from curriculum_pipeline.shards.manifest import Manifest, Shard
 from curriculum_pipeline.shards.tables import numbers, score_column, shown_name
@@ -47,6 +48,7 @@ def findings(build: "Build", manifest: Manifest, verdicts: Sequence[Verdict] = (
         tokens=census.corpus_tokens,
         basis=census.basis(len(census.sample)),
         planned_mix={band: [mix[band] for mix in mixes] for band in BANDS},
+        ranked=STRATEGIES[manifest.settings.schedule].ranked or [term.kind for term in build.tools.terms] != ["model"],
         dumps=census.top("dump", census.corpus_tokens, TOP),
         sites=census.top("site", census.corpus_tokens, TOP),
         moments=[(name, shard, [found[number] for number in chosen]) for name, shard, chosen in moments],
