@@ -70,7 +70,11 @@ def _run(found: Findings) -> Iterator[Block]:
     curves.append(plots.planned_mix(manifest, found.planned_mix, found.ranked))
     yield from (Row(curves[at : at + 2]) for at in range(0, len(curves), 2))
     rows = [
-        [stage.curriculum_stage, f"{stage.first_step}–{stage.last_step}", f"{stage.documents:,}"]
+        [
+            stage.curriculum_stage,
+            "–".join(map(str, sorted({stage.first_step, stage.last_step}))),
+            f"{stage.documents:,}",
+        ]
         + [value(name, stage.mean_signals[name]) for name in names]
         for stage in manifest.stages[: plots.SHADED_STAGES]
     ]
@@ -84,7 +88,7 @@ def _run(found: Findings) -> Iterator[Block]:
 def _moments(found: Findings) -> Iterator[Block]:
     yield Text("Real documents from the easy, the middling and the hard third of each of these shards.", "note")
     for moment, shard, examples in found.moments:
-        yield Group(f"{moment}: step {shard.step}, {shard.curriculum_stage}", [_quotes(examples)])
+        yield Group(f"{moment}: {shard.file} ({shard.curriculum_stage})", [_quotes(examples)])
 
 
 def _signals(found: Findings) -> Iterator[Block]:
@@ -106,7 +110,7 @@ def _sources(found: Findings) -> Iterator[Block]:
         yield Text(f"Shares of the training corpus's tokens, counting those with no dump or URL. {found.basis}", "note")
         yield Row(bars)
     else:
-        yield Text("No dump or site stands out, or the corpus has no `dump` or `url` column.", "note")
+        yield Text("No dump or site stands out, or the corpus has no dump or url column.", "note")
     files = sorted(found.manifest.inputs, key=lambda item: -item.documents_read)
     rows = [[item.path, item.role, f"{item.documents_read:,}"] for item in files[:LISTED_FILES]]
     caption = f"The largest {len(rows)} of {len(files):,}. The manifest lists them all." * (len(rows) < len(files))
@@ -117,7 +121,7 @@ def _left_out(found: Findings) -> Iterator[Block]:
     manifest = found.manifest
     counts = {SIDES.get(side, side): count for side, count in manifest.corpus.items() if count.documents}
     total = sum(count.tokens for count in counts.values())
-    counts |= {"Kept, but never drawn into the run": manifest.misses} if manifest.misses.documents else {}
+    counts |= {"Of those kept, never drawn into the run": manifest.misses} if manifest.misses.documents else {}
     rows = [
         [name, f"{count.documents:,}", rounded(count.tokens), percent(count.tokens / total)]
         for name, count in counts.items()

@@ -1,5 +1,5 @@
 "use strict";
-const axis = { automargin: true, gridcolor: "#edf0f3", zeroline: false, fixedrange: true, title: { standoff: 8 } };
+const axis = { automargin: true, ticklabelstandoff: 3, gridcolor: "#edf0f3", zeroline: false, fixedrange: true, title: { standoff: 8 } };
 const template = {
   layout: {
     colorway: document.body.dataset.colours.split(" "),

@@ -112,7 +112,11 @@ class Page:
         plotly = Path(cast(Any, find_spec("plotly")).origin).parent / "package_data" / "plotly.min.js"
         scripts = [path.read_bytes() for path in (plotly, HERE / "page.js")]
         environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(HERE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+            loader=jinja2.FileSystemLoader(HERE),
+            autoescape=True,
+            optimized=False,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
         )
         markup = environment.get_template("page.html").render(
             page=self,
@@ -127,10 +131,12 @@ def _literal(value: Any) -> Any:
     """Plotly draws links and styles from tags in its labels, so they are escaped once more than the page's text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if isinstance(value, float):
+        return float(f"{value:.11g}")  # The last bits may vary by machine.
     if isinstance(value, str):
         return html.escape(value.encode(errors="replace").decode(), quote=False)
     if isinstance(value, Mapping):
         return {key: item if key == "hovertemplate" else _literal(item) for key, item in value.items()}
     if isinstance(value, Sequence):
         return [_literal(item) for item in value]
-    return float(f"{value:.11g}") if isinstance(value, float) else value  # The last bits may vary by machine.
+    return value

@@ -44,9 +44,10 @@ class PlannedMix:
         self.supply = supply[0]  # Tokens by bucket.
         self._supply, self._layout, self._strict = supply, layout, settings.strict
         self._starts, self._traits = offsets_of(step_tokens), traits_of(settings)
+        self.ease = self._traits["ease"]  # By bucket.
         self._rates = table_for(supply[0], layout.steps, layout.tokens, settings).rates
         self._limit = allowed_errors(len(self._traits) * layout.shards)
-        self._bands = ((10 - self._traits["ease"] - 1e-9) // 2).clip(0, len(BANDS) - 1).astype(int)
+        self._bands = ((10 - self.ease - 1e-9) // 2).clip(0, len(BANDS) - 1).astype(int)
 
     def of_step(self, step: int) -> Array:
         """Tokens by bucket."""

@@ -1,7 +1,7 @@
 """Real documents of a staged build, to show."""
 
 import itertools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,27 +11,28 @@ from curriculum_pipeline.report.facts import Example
 from curriculum_pipeline.shards.manifest import scores_name
 from curriculum_pipeline.shards.tables import shown_signals
 from curriculum_pipeline.stages import documents
-from curriculum_pipeline.stages.census import read_columns, spread
+from curriculum_pipeline.stages.census import Census
+from curriculum_pipeline.stages.counting import read_columns, spread
 
 if TYPE_CHECKING:
     from curriculum_pipeline.stages.build import Build
 
 EXAMPLES, EXCERPT_CHARACTERS = 3, 450
-ORDER_COLUMNS = ["part", "index", "difficulty"]
+ORDER_COLUMNS = ["part", "index", "bucket"]
 # Control characters, and those that turn the direction of the text around them.
 UNPRINTABLE = dict.fromkeys(
     {*range(32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)} - {9, 10}, "\ufffd"
 ) | {13: ""}
 
 
-def choose(order: Mapping[str, Array], parts: Collection[int]) -> list[int]:
-    """From a shard's table, the numbers of an easy, a middling and a hard document: of `parts`, if they gave any."""
+def choose(order: Mapping[str, Array], census: Census) -> list[int]:
+    """From a shard's table, the numbers of an easy, a middling and a hard document."""
     if not len(order["part"]):
         return []
-    rows = np.flatnonzero(np.isin(order["part"], list(parts)))
+    rows = np.flatnonzero(np.any([order["part"] == part for part in census.quoted_parts], axis=0))
     if not len(rows):
         rows = np.flatnonzero(order["part"] == np.bincount(order["part"]).argmax())
-    rows = rows[order["difficulty"][rows].argsort(kind="stable")][spread(len(rows), EXAMPLES)]
+    rows = rows[np.argsort(-census.planned.ease[order["bucket"][rows]], kind="stable")][spread(len(rows), EXAMPLES)]
     return list(dict.fromkeys((order["part"][rows].astype(np.int64) << 32 | order["index"][rows]).tolist()))
 
 

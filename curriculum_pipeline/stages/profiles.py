@@ -13,7 +13,8 @@ from curriculum_pipeline.schedule.strays import ShardVerdict
 from curriculum_pipeline.shards.manifest import Shard
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.stages import examples
-from curriculum_pipeline.stages.census import Census, read_columns
+from curriculum_pipeline.stages.census import Census
+from curriculum_pipeline.stages.counting import read_columns
 
 if TYPE_CHECKING:
     from curriculum_pipeline.stages.build import Build
@@ -77,8 +78,8 @@ def _profile(build: "Build", census: Census, step: int, shards: Iterable[Shard])
     verdicts: list[ShardVerdict] = []
     chosen: list[int] = []
     for shard in shards:
-        names = ["offset", "tokens", "bucket", *examples.ORDER_COLUMNS]
-        order = numbers(read_columns(build.staging / shard.order.file, names))
+        names = ["offset", "tokens", *examples.ORDER_COLUMNS]
+        order = numbers(read_columns(census.folder / shard.order.file, names))
         lengths = order["tokens"] + 1
         judged = plan.judge(shard.file, shard.start + order["offset"], order["bucket"], lengths)
         verdicts.append(judged.verdict)
@@ -87,7 +88,7 @@ def _profile(build: "Build", census: Census, step: int, shards: Iterable[Shard])
         rows = census.rows_of(order["part"], order["index"])
         sampled = np.flatnonzero(rows >= 0)
         np.add.at(by_row, rows[sampled], lengths[sampled] * census.weights[rows[sampled]])
-        chosen = chosen or examples.choose(order, census.quoted_parts)
+        chosen = chosen or examples.choose(order, census)
     planned, seen, corpus = map(plan.shares, (*by_bucket, plan.supply))
     means = outline.steps[step].mean_signals
     parts = [

@@ -12,7 +12,8 @@ from curriculum_pipeline.shards.manifest import Manifest, Shard
 from curriculum_pipeline.shards.tables import numbers, score_column, shown_name
 from curriculum_pipeline.signals.choice import EASY_ENDS
 from curriculum_pipeline.stages import examples
-from curriculum_pipeline.stages.census import Census, read_columns
+from curriculum_pipeline.stages.census import Census
+from curriculum_pipeline.stages.counting import read_columns
 from curriculum_pipeline.storage.files import write_bytes
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def findings(build: "Build", manifest: Manifest, verdicts: Sequence[Verdict] = (
 
     def choose(shard: Shard) -> list[int]:
         order = read_columns(build.staging / shard.order.file, examples.ORDER_COLUMNS)
-        return examples.choose(numbers(order), census.quoted_parts)
+        return examples.choose(numbers(order), census)
 
     moments = [(name, shard, choose(shard)) for name, shard in _moments(manifest).items()]
     left_out = {side: chosen for side, chosen in census.counts.left_out.items() if chosen}

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from curriculum_pipeline.schedule.strategies import STRATEGIES
-from curriculum_pipeline.stages import census, documents
+from curriculum_pipeline.stages import census, counting, documents
 from curriculum_pipeline.stages.profiles import step_profiles
 from curriculum_pipeline_tests.staging import staged
 
@@ -68,8 +68,8 @@ def test_a_shard_with_the_documents_of_another_is_flagged(crawl, tmp_path, sched
 
 
 def test_a_large_corpus_is_sampled_and_says_so(crawl, tmp_path, monkeypatch):
-    monkeypatch.setattr(census, "SAMPLE", 900)
-    monkeypatch.setattr(census, "SAMPLED_PARTS", 2)
+    monkeypatch.setattr(counting, "SAMPLE", 900)
+    monkeypatch.setattr(counting, "SAMPLED_PARTS", 2)
     monkeypatch.setattr(census, "QUOTED_PARTS", 1)
     read, stored_texts = [], documents.stored_texts
     with staged(crawl, tmp_path, steps=4) as (build, shards):
@@ -81,6 +81,15 @@ def test_a_large_corpus_is_sampled_and_says_so(crawl, tmp_path, monkeypatch):
         assert profile.sites[0].share == pytest.approx(big_site(held(build, shards[1], crawl)), abs=0.1)
         assert len(profile.parts) == 4
         assert len(read) == 1
+
+
+def test_a_run_that_draws_little_of_the_corpus_is_still_well_sampled(crawl, tmp_path, monkeypatch):
+    monkeypatch.setattr(counting, "SAMPLE", 500)
+    with staged(crawl, tmp_path, steps=2, tokens="30K", batch_tokens=256) as (build, shards):
+        profile, rows = step_profiles(build, shards)[0], held(build, shards[0], crawl)
+        assert profile.basis.startswith("Estimated")
+        assert profile.sites[0].share == pytest.approx(big_site(rows), abs=0.02)
+        assert profile.sites[0].corpus_share == pytest.approx(0.5, abs=0.07)
 
 
 def test_a_damaged_census_is_taken_again(crawl, tmp_path):
