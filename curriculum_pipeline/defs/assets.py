@@ -152,7 +152,7 @@ def manifest(build: dg.ResourceParam[Build]) -> Iterator[dg.AssetCheckResult | R
         yield dg.AssetCheckResult(check_name=verdict.promise, passed=verdict.passed, description=verdict.detail)
     if problems := verify.broken(build.output.folder, staged, verdicts):
         raise UserError(f"{problems[0]} Nothing was published. A mix fails by rare chance, which another --seed cures.")
-    build.publish(staged)
+    build.publish(staged, verdicts)
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(staged.key),
         metadata={

@@ -1,6 +1,6 @@
 """One build's stages, in the order in which the assets call them. They hand on their results through files."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError, naming_a_full_disk
 from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.schedule.delivery import Delivery
+from curriculum_pipeline.schedule.promises import Verdict
 from curriculum_pipeline.schedule.rating import bands_of
 from curriculum_pipeline.shards.manifest import (
     Input,
@@ -40,6 +41,7 @@ from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_st
 from curriculum_pipeline.stages.ordering import Ordering, make_ordering
 from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.plan import Plan, outline_of
+from curriculum_pipeline.stages.report import write_report
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, home, key_of
 from curriculum_pipeline.storage.sealed import Damaged, unsealed
@@ -246,9 +248,10 @@ class Build:
             scores=plan.scores,
         )
 
-    def publish(self, manifest: Manifest) -> None:
+    def publish(self, manifest: Manifest, verdicts: Sequence[Verdict] = ()) -> None:
         with self.output.locked():
             self._admit_fully()
+            write_report(self, manifest, verdicts)
             self.record_use()
             self.output.publish(manifest)
 
