@@ -1,7 +1,7 @@
 """`manifest.json`, which commits an output: what went in, and what each file holds."""
 
 import hashlib
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import orjson
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
@@ -9,17 +9,23 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationEr
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.storage.files import mapped
 
+if TYPE_CHECKING:
+    from curriculum_pipeline.schedule.layout import Layout
+
 MANIFEST = "manifest.json"
-FORMAT, VERSION = "curriculum-pipeline", 1
+FORMAT, VERSION = "curriculum-pipeline", 2
 TABLE_METADATA = {"curriculum_format_version": str(VERSION)}
 TRAIN_GLOB, VALIDATION_NAME = "curr_train_*.bin", "curr_val_000000.bin"
+TOKENIZER = "curr_tokenizer.json"
+ShardFormat = Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"]
 Role = Literal["train", "validation", "benchmark"]
 # Files are deleted by these names, so none may lead out of the folder.
-FileName = Annotated[str, Field(pattern=r"^(curr_(train|val)_\d+\.bin|(scores|order)/\w+-\d+\.parquet)$")]
+FileName = Annotated[
+    str, Field(pattern=r"^(curr_(train|val)_\d+\.bin|(scores|order)/\w+-\d+\.parquet|curr_tokenizer\.json)$")
+]
 
 
 def shard_name(number: int) -> str:
@@ -124,7 +130,9 @@ class Outline(BaseModel):
     steps: list[Step] = Field(min_length=1)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> "Layout":
+        from curriculum_pipeline.schedule.layout import Layout  # It brings numba, which readers do without.
+
         return Layout(len(self.steps), self.batch_tokens, self.shards_per_step, self.tokens)
 
 
@@ -136,6 +144,7 @@ class Header(BaseModel):
 
 
 class Manifest(Outline, Header):
+    shard_format: ShardFormat = "llmc"
     text_field: str
     model: ModelUsed
     tokenizer: TokenizerUsed
@@ -144,11 +153,12 @@ class Manifest(Outline, Header):
     shards: list[Shard]
     validation: Shard | None
     scores: list[File]
+    extras: list[File] = []  # The tokenizer, unless it is the bundled one.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         in_a_row = all(shard.file == shard_name(number) for number, shard in enumerate(self.shards))
-        if not in_a_row or len(self.shards) != self.layout.shards:
+        if not in_a_row or len(self.shards) != len(self.steps) * self.shards_per_step:
             raise ValueError("its shards are not numbered in a row, with as many for each step")
         return self
 
@@ -158,7 +168,7 @@ class Manifest(Outline, Header):
 
     @property
     def files(self) -> list[File]:
-        return [*(file for shard in self.every_shard for file in shard.files), *self.scores]
+        return [*(file for shard in self.every_shard for file in shard.files), *self.scores, *self.extras]
 
     def save(self, folder: Place) -> None:
         with atomic(folder / MANIFEST) as draft:

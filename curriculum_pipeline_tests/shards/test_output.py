@@ -72,7 +72,7 @@ def test_verify_names_the_shard_that_breaks_a_promise(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(format_version=2), "Upgrade"),
+        (lambda manifest: manifest.update(format_version=3), "Upgrade"),
         (lambda manifest: manifest["shards"].pop(4), "damaged"),
         (lambda manifest: manifest["scores"][0].update(file="../notes.txt"), "damaged"),
     ],
