@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from curriculum_pipeline.api import Built
 from curriculum_pipeline.schedule.layout import BATCH_TOKENS, STEPS
-from curriculum_pipeline.shards.manifest import TRAIN_GLOB, Count, Outline
+from curriculum_pipeline.shards.formats.nanotron import tokenizer_name
+from curriculum_pipeline.shards.manifest import PHASES, Count, Manifest, Outline
+from curriculum_pipeline.storage import Place
 
 LEFT_OUT = {
     "contaminated": "that repeat the validation set or a benchmark (`match` in the scores names it)",
@@ -25,11 +27,32 @@ def summarize(built: Built, seconds: float) -> str:
         *notes(manifest),
         *_inputs(built),
         "",
-        f"Train on:     {folder / TRAIN_GLOB}",
-        *([f"Validate on:  {folder / manifest.validation.file}"] if manifest.validation else []),
-        f"The trainer must read all {manifest.batches:,} batches of {manifest.batch_tokens:,} tokens, in order.",
+        *_for_the_trainer(manifest, folder),
     ]
     return "\n".join(lines)
+
+
+def _for_the_trainer(manifest: Manifest, folder: Place) -> Iterator[str]:
+    kind, used, validation = manifest.kind, manifest.tokenizer, manifest.validation
+    yield f"Train on:     {folder / kind.train_glob}"
+    if validation:
+        yield f"Validate on:  {folder / validation.file}"
+    batches = sum(shard.batches for shard in manifest.shards) if kind.drops_remainders else manifest.batches
+    if kind.holds_text:
+        yield "The trainer must read the files in name order and to the end, with shuffling off."
+    else:
+        yield f"The trainer must read all {batches:,} batches of {manifest.batch_tokens:,} tokens, in order."
+    if kind.name == "parquet" and not validation:
+        yield "nanochat would take the last step for its validation set. For nanochat, build with --holdout or --val."
+    if kind.name == "megatron":
+        yield f"Megatron shuffles a dataset, so run each line of {folder / PHASES} as a phase: see docs/trainers.md."
+        if (unread := 1 - batches * manifest.batch_tokens / manifest.tokens) >= 0.01:
+            yield f"A phase is whole batches, which leaves {unread:.1%} of the tokens unread. Fewer --steps leave less."
+    if kind.name == "nanotron":
+        yield (
+            f"In Nanotron set dataset_folder: {folder}, shuffle_files: false, tokenizer_name: {tokenizer_name(used)}, "
+            f"token_size_in_bytes: {2 if used.dtype == 'uint16' else 4}, vocab_size: {used.vocabulary_size}."
+        )
 
 
 def notes(outline: Outline) -> Iterator[str]:

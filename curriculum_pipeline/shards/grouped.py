@@ -18,17 +18,18 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 import xxhash
 
-from curriculum_pipeline.ragged import Array, Ragged, offsets_of, runs_of
+from curriculum_pipeline.ragged import Array, Ragged, copy_runs, offsets_of, runs_of
 from curriculum_pipeline.storage import Place, atomic, home
 from curriculum_pipeline.storage.files import read_range
 from curriculum_pipeline.storage.sealed import Damaged
 
 SIGNALS = ("score", "junk", "flesch_reading_ease", "mtld", "compression_ratio", "code_om")
-# One appearance of a document. `start` is the byte at which its tokens are; `length` counts its end of text.
+# One appearance of a document. `length` is its tokens in the stream, with its end of text. `size` values are stored
+# for it from the byte `start` on, and `checksum` is theirs. `chance` is that which the plan gave it of its step.
 RECORD = np.dtype(
     [("key", "<u8"), ("checksum", "<u8"), ("start", "<i8"), ("length", "<i8"), ("difficulty", "<f8")]
-    + [(name, "<i4") for name in ("part", "index", "slot", "bucket")]
-    + [(name, "<f4") for name in SIGNALS]
+    + [(name, "<i4") for name in ("size", "part", "index", "slot", "bucket")]
+    + [(name, "<f4") for name in ("chance", *SIGNALS)]
 )
 ENTRY = np.dtype([("start", "<i8"), ("records_stop", "<i8"), ("stop", "<i8"), ("checksum", "<u8")])
 RUN_TOKENS = 1 << 18  # A run this small is still in the CPU's cache when it is written.
@@ -39,6 +40,11 @@ def grouped_path(folder: Place, part: int) -> Place:
     return folder / "grouped" / f"{part}.slots"
 
 
+def names_folder(folder: Place) -> Place:
+    """For a format that holds text, each document's id, URL and dump are grouped in the same way."""
+    return folder / "names"
+
+
 def write_grouped(path: Place, records: Array, tokens: Ragged, slots: int) -> None:
     """`records` are in the order of the stream, and `tokens` are all of the part's."""
     bounds, index = np.searchsorted(records["slot"], np.arange(slots + 1)).tolist(), np.zeros(slots, ENTRY)
@@ -46,7 +52,7 @@ def write_grouped(path: Place, records: Array, tokens: Ragged, slots: int) -> No
         at = file.seek(index.nbytes)
         for slot in reversed(range(slots)):
             block = records[bounds[slot] : bounds[slot + 1]]
-            rows, lengths = block["index"], block["length"] - 1
+            rows, lengths = block["index"], block["size"].astype(np.int64)
             starts = at + block.nbytes + offsets_of(lengths) * tokens.values.itemsize
             block["start"] = starts[:-1]
             content = block.view(np.uint8).data
@@ -99,7 +105,7 @@ class Grouped:
 
     def documents(self, records: Array) -> Iterator[tuple[slice, Ragged]]:
         """The tokens of some of what `records` gave, each held to the checksum that it got when it was tokenized."""
-        lengths, starts, parts = records["length"] - 1, records["start"], records["part"]
+        lengths, starts, parts = records["size"].astype(np.int64), records["start"], records["part"]
         stops = starts + lengths * self._dtype.itemsize
         breaks = np.flatnonzero((starts[1:] != stops[:-1]) | (parts[1:] != parts[:-1])) + 1
         for first, last in itertools.pairwise([0, *breaks.tolist(), len(records)] if len(records) else []):
@@ -108,6 +114,15 @@ class Grouped:
             if (tokens.hashes() != records["checksum"][first:last]).any():
                 raise self._damaged(parts[first])
             yield slice(first, last), tokens
+
+    def in_order(self, records: Array, order: Array) -> Ragged:
+        """All that `documents` gives, rearranged."""
+        offsets, places = offsets_of(records["size"][order]), np.empty(len(records), np.int64)
+        places[order] = offsets[:-1]
+        values = np.empty(offsets[-1], self._dtype)
+        for rows, source in self.documents(records):
+            copy_runs(values, places[rows], source.values, source.offsets[:-1], source.lengths)
+        return Ragged(values, offsets)
 
     def _read(self, part: int, start: int, stop: int) -> bytes:
         content = b""

@@ -59,7 +59,9 @@ class Lineage(BaseModel):
     def load(cls, folder: Place, key: str) -> Self:
         """`key` is that of the manifest beside it."""
         path = folder / LINEAGE
-        with blame(path, "missing or damaged", OSError, ValueError, LookupError, TypeError):
+        if not path.is_file():
+            raise UserError(f"{path}: not found.")
+        with blame(path, "damaged", OSError, ValueError, LookupError, TypeError):
             content = orjson.loads(path.read_bytes())
             if content["format_version"] > VERSION:
                 raise UserError(f"{path}: is in format {content['format_version']}. Upgrade curriculum-pipeline.")

@@ -1,6 +1,7 @@
 """`manifest.json`, which commits an output: what went in, and what each file holds."""
 
 import hashlib
+import re
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import orjson
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationEr
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.shards.formats import FORMATS, LLMC, Format, ShardFormat
 from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.storage.files import mapped
 
@@ -18,26 +20,29 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 FORMAT, VERSION = "curriculum-pipeline", 2
 TABLE_METADATA = {"curriculum_format_version": str(VERSION)}
-TRAIN_GLOB, VALIDATION_NAME = "curr_train_*.bin", "curr_val_000000.bin"
-TOKENIZER = "curr_tokenizer.json"
-ShardFormat = Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"]
+TRAIN_GLOB = LLMC.train_glob
+TOKENIZER, PHASES = "curr_tokenizer.json", "curr_phases.txt"
 Role = Literal["train", "validation", "benchmark"]
+SUFFIXES = sorted({suffix for kind in FORMATS.values() for suffix in (kind.suffix, *kind.beside)})
+NAMES = (
+    rf"(curr_train|curr_val|validation/curr_val)_\d+({'|'.join(map(re.escape, SUFFIXES))})",
+    r"(scores|order|ids)/\w+-\d+\.parquet",
+    *map(re.escape, (TOKENIZER, PHASES)),
+)
 # Files are deleted by these names, so none may lead out of the folder.
-FileName = Annotated[
-    str, Field(pattern=r"^(curr_(train|val)_\d+\.bin|(scores|order)/\w+-\d+\.parquet|curr_tokenizer\.json)$")
-]
-
-
-def shard_name(number: int) -> str:
-    return TRAIN_GLOB.replace("*", f"{number:06d}")
+FileName = Annotated[str, Field(pattern=f"^({'|'.join(NAMES)})$")]
 
 
 def order_name(shard: str) -> str:
-    return f"order/{shard.removeprefix('curr_').removesuffix('.bin').replace('_', '-')}.parquet"
+    return f"order/{shard.rpartition('curr_')[2].partition('.')[0].replace('_', '-')}.parquet"
 
 
 def scores_name(part: int) -> str:
     return f"scores/part-{part:06d}.parquet"
+
+
+def ids_name(part: int) -> str:
+    return f"ids/part-{part:06d}.parquet"
 
 
 def sha256(path: Place) -> str:
@@ -49,7 +54,25 @@ class File(BaseModel):
     sha256: str
 
 
+def put(folder: Place, name: str, *pieces: bytes | memoryview) -> File:
+    digest = hashlib.sha256()
+    with atomic(folder / name) as draft, draft.open("wb") as file:
+        for piece in pieces:
+            digest.update(piece)
+            file.write(piece)
+    return File(file=name, sha256=digest.hexdigest())
+
+
+class Scores(File):
+    ids: File | None = None  # A hash of each row's id. Format 1 has none.
+
+    @property
+    def files(self) -> list[File]:
+        return [self, *filter(None, [self.ids])]
+
+
 class Shard(File):
+    bytes: int | None = None  # Format 1 does not say.
     step: int | None
     curriculum_stage: str | None
     start: int  # In the joined stream.
@@ -58,10 +81,11 @@ class Shard(File):
     documents: int  # That start in it.
     mean_signals: dict[str, float | None]
     order: File
+    beside: list[File] = []  # Its format's index and the like.
 
     @property
     def files(self) -> list[File]:
-        return [self, self.order]
+        return [self, self.order, *self.beside]
 
 
 class Span(BaseModel):
@@ -152,15 +176,19 @@ class Manifest(Outline, Header):
     short_benchmark_items: int
     shards: list[Shard]
     validation: Shard | None
-    scores: list[File]
-    extras: list[File] = []  # The tokenizer, unless it is the bundled one.
+    scores: list[Scores]
+    extras: list[File] = []  # The tokenizer, unless it is the bundled one, and Megatron's phases.
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        in_a_row = all(shard.file == shard_name(number) for number, shard in enumerate(self.shards))
+        in_a_row = all(shard.file == self.kind.shard_name(number) for number, shard in enumerate(self.shards))
         if not in_a_row or len(self.shards) != len(self.steps) * self.shards_per_step:
             raise ValueError("its shards are not numbered in a row, with as many for each step")
         return self
+
+    @property
+    def kind(self) -> Format:
+        return FORMATS[self.shard_format]
 
     @property
     def every_shard(self) -> list[Shard]:
@@ -168,7 +196,8 @@ class Manifest(Outline, Header):
 
     @property
     def files(self) -> list[File]:
-        return [*(file for shard in self.every_shard for file in shard.files), *self.scores, *self.extras]
+        entries: list[Shard | Scores] = [*self.every_shard, *self.scores]
+        return [*(file for entry in entries for file in entry.files), *self.extras]
 
     def save(self, folder: Place) -> None:
         with atomic(folder / MANIFEST) as draft:

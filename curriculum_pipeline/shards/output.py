@@ -8,16 +8,16 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Literal, get_args
 
+import numpy as np
 from pydantic import BaseModel
 
-from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.errors import UserError
-from curriculum_pipeline.shards.manifest import MANIFEST, FileName, Manifest, Shard
+from curriculum_pipeline.shards.formats import LLMC, Format
+from curriculum_pipeline.shards.manifest import MANIFEST, PHASES, TOKENIZER, FileName, Manifest, Shard
 from curriculum_pipeline.storage import LEDGER, Place, Remote, lock
 from curriculum_pipeline.storage.files import (
     children,
     duplicate,
-    read_range,
     remove,
     remove_folder,
     status_of,
@@ -29,18 +29,26 @@ STAGING = ".curriculum-staging"
 # They describe a build without being a part of it: the manifest holds no checksum of them.
 Companion = Literal["report.html", "curr_lineage.json"]
 COMPANIONS: tuple[Companion, ...] = get_args(Companion)
-# By folder: what a build would replace, or a trainer's glob or a reader of the tables would take for a part of it.
-CLAIMED = {
-    "": ("curr_train_*.bin", "curr_val_*.bin", *COMPANIONS),
-    "scores": ("part-*.parquet",),
-    "order": ("train-*.parquet", "val-*.parquet"),
-}
 
 
-def _holds_other_tokens(path: Place, shard: Shard) -> bool:
+def claimed(kind: Format) -> dict[str, list[str]]:
+    """By folder: what a build would replace, or a trainer's glob or a reader of the tables would take for its part."""
+    names = {
+        "": [kind.train_glob, *kind.names_beside(kind.train_glob), TOKENIZER, PHASES, *COMPANIONS],
+        "scores": ["part-*.parquet"],
+        "ids": ["part-*.parquet"],
+        "order": ["train-*.parquet", "val-*.parquet"],
+    }
+    validation = f"curr_val_*{kind.suffix}"
+    names.setdefault(kind.validation_folder, []).extend([validation, *kind.names_beside(validation)])
+    return names
+
+
+def _is_swapped(path: Place, shard: Shard, manifest: Manifest) -> bool:
     """A sound file of another length is someone's own. A missing or damaged one may be made again."""
+    size = shard.bytes or manifest.kind.header_bytes + shard.tokens * np.dtype(manifest.tokenizer.dtype).itemsize
     with suppress(UserError, OSError):
-        return llmc.describe(path, read_range(path, 0, 12), status_of(path).size)[1] != shard.tokens
+        return status_of(path).size != size and manifest.kind.codec.is_sound(path)
     return False
 
 
@@ -74,7 +82,7 @@ class Output:
     def lacks_companions(self) -> bool:
         return any(not (self.folder / name).is_file() for name in self.owned().intersection(COMPANIONS))
 
-    def admit(self, overwrite: bool) -> None:
+    def admit(self, overwrite: bool, kind: Format = LLMC) -> None:
         """Refuse a folder in which the build would replace, or be mixed up with, someone else's files."""
         if self.folder.is_file():
             raise UserError(f"{self.folder}: is a file. --out takes a folder.")
@@ -87,9 +95,9 @@ class Output:
                 raise UserError(f"{str(error).rstrip('.')}. {remedy}, or choose another --out.") from error
         manifest = None if overwrite else self.manifest()
         for shard in manifest.every_shard if manifest else ():
-            if _holds_other_tokens(path := self.folder / shard.file, shard):
-                raise UserError(f"{path}: has been swapped for another token file. Move it away, or give --overwrite.")
-        for folder, patterns in CLAIMED.items():
+            if manifest and _is_swapped(path := self.folder / shard.file, shard, manifest):
+                raise UserError(f"{path}: has been swapped for another file. Move it away, or give --overwrite.")
+        for folder, patterns in claimed(kind).items():
             for path in children(self.folder / folder if folder else self.folder):
                 is_claimed = any(fnmatch.fnmatchcase(path.name, pattern) for pattern in patterns)
                 if is_claimed and f"{folder}/{path.name}".lstrip("/") not in owned:

@@ -15,8 +15,9 @@ from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule import promises
-from curriculum_pipeline.shards.manifest import TRAIN_GLOB, File, Manifest, Shard, sha256
+from curriculum_pipeline.shards.manifest import File, Manifest, Shard, sha256
 from curriculum_pipeline.shards.tables import numbers, table_file
+from curriculum_pipeline.shards.verify_documents import whole_document_problems
 from curriculum_pipeline.storage import Place
 from curriculum_pipeline.storage.files import children
 from curriculum_pipeline.workers import Workers
@@ -36,8 +37,10 @@ class Verification:
 def verify_folder(folder: Place) -> Verification:
     """Re-read a build. It needs nothing but the folder."""
     manifest = Manifest.load(folder)
-    listed = {shard.file for shard in manifest.shards}
-    strays = [path for path in children(folder) if fnmatch.fnmatch(path.name, TRAIN_GLOB) and path.name not in listed]
+    listed, kind = {shard.file for shard in manifest.every_shard}, manifest.kind
+    # nanochat and Nanotron take every file of their kind in a folder.
+    glob = f"*{kind.suffix}" if kind.name in ("parquet", "nanotron") else kind.train_glob
+    strays = [path for path in children(folder) if fnmatch.fnmatch(path.name, glob) and path.name not in listed]
     problems = [f"{path}: is not in the manifest, but the trainer's glob finds it." for path in strays]
     problems += damaged_files(folder, manifest)
     if problems:
@@ -45,9 +48,12 @@ def verify_folder(folder: Place) -> Verification:
     with blame(
         folder, "the tables of documents are not as a build writes them", pa.ArrowException, LookupError, ValueError
     ):
-        problems += _cut_problems(folder, manifest)
-        problems += _stream_problems(folder, manifest, manifest.shards)
-        problems += _stream_problems(folder, manifest, manifest.every_shard[len(manifest.shards) :])
+        if kind.cut_at_batches:
+            problems += _cut_problems(folder, manifest)
+            problems += _stream_problems(folder, manifest, manifest.shards)
+            problems += _stream_problems(folder, manifest, manifest.every_shard[len(manifest.shards) :])
+        else:
+            problems += whole_document_problems(folder, manifest)
         verdicts = check_promises(folder, manifest, Workers())
     return Verification(manifest, problems + broken(folder, manifest, verdicts), verdicts)
 

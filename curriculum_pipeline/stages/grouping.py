@@ -5,26 +5,26 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from curriculum_pipeline.corpus.holdout import Side
-from curriculum_pipeline.draws import draw
-from curriculum_pipeline.ragged import Array
+from curriculum_pipeline.draws import TOP, draw
+from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.schedule.delivery import Delivery, tally
 from curriculum_pipeline.schedule.placement import Appearances, stream_order
-from curriculum_pipeline.shards.grouped import RECORD, SIGNALS, grouped_path, write_grouped
-from curriculum_pipeline.shards.manifest import TABLE_METADATA, File, scores_name, sha256
+from curriculum_pipeline.shards.formats import LLMC, Format
+from curriculum_pipeline.shards.grouped import RECORD, SIGNALS, grouped_path, names_folder, write_grouped
+from curriculum_pipeline.shards.manifest import Scores
+from curriculum_pipeline.shards.rows import write_scores
 from curriculum_pipeline.shards.tables import shown_name
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.inventory import ScoredPart
 from curriculum_pipeline.stages.leaks import Leaks
 from curriculum_pipeline.stages.ordering import Ordering, Placed
 from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage import Place, atomic
+from curriculum_pipeline.storage import Place
 from curriculum_pipeline.storage.sealed import seal, unsealed
-
-REPETITIVE = ["source", "dump", "split", "step", "copies"]
 
 
 class Tallied(NamedTuple):
@@ -32,13 +32,14 @@ class Tallied(NamedTuple):
 
     tokens: Array  # By slot, the last of which is validation.
     training: tuple[Delivery, Array] | None
-    scores: File | None
+    scores: Scores | None
 
 
 @dataclass(frozen=True)
 class Grouping:
     ordering: Ordering
     folder: Place
+    kind: Format = LLMC
 
     @property
     def tools(self) -> Tools:
@@ -61,11 +62,12 @@ class Grouping:
             every = Appearances(*map(np.concatenate, zip(placed.appearances, every, strict=True)))
         if not (receipt := self.folder / "receipts" / str(part.number)).is_file():
             self._write_grouped(part, unrated | columns, every)
-            seal(receipt, self._write_scores(part, placed, leaks).encode() if placed and leaks else b"")
+            table = self._write_scores(part, placed, leaks) if placed and leaks else None
+            seal(receipt, table.model_dump_json().encode() if table else b"")
         tokens = tally(every.slots, every.lengths, schedule.layout.shards + 1)[1]
         if not placed:
             return Tallied(tokens, None, None)
-        scores = File(file=scores_name(part.number), sha256=str(unsealed(receipt), "ascii"))
+        scores = Scores.model_validate_json(bytes(unsealed(receipt)))
         return Tallied(tokens, (placed.delivery, placed.sides), scores)
 
     def _write_grouped(self, part: ScoredPart, columns: Mapping[str, Array], every: Appearances) -> None:
@@ -73,19 +75,40 @@ class Grouping:
         difficulty = np.where(every.slots < schedule.layout.shards, columns["difficulty"][every.documents], 0)
         order = stream_order(every.slots, every.keys, difficulty if schedule.settings.strict else None)
         rows, slots, keys, lengths = (column[order] for column in every)
-        tokens = documents.open_tokens(self.tools, part.documents, model=False)
         records = np.empty(len(rows), RECORD)
         records["part"], records["index"], records["slot"], records["key"] = part.number, rows, slots, keys
         records["length"], records["difficulty"] = lengths, difficulty[order]
         for name in ("checksum", "bucket", *SIGNALS):
             records[name] = columns[name][rows]
-        cut = np.flatnonzero(lengths <= columns["tokens"][rows])
-        for _, whole in documents.checked_tokens(self.tools, part.documents, rows[cut], model=False):
-            records["checksum"][cut] = whole.take(np.arange(len(cut)), lengths[cut] - 1).hashes()
+        records["size"], records["chance"] = lengths - 1, self._chances(records)
+        if self.kind.holds_text:
+            self._write_names(part, records.copy())
+            # The model's tokens are byte-level, so they give the text back whatever the output's tokenizer loses.
+            records["size"], records["checksum"] = columns["model_tokens"][rows], columns["model_checksum"][rows]
+        else:
+            cut = np.flatnonzero(lengths <= columns["tokens"][rows])
+            for _, whole in documents.checked_tokens(self.tools, part.documents, rows[cut], model=False):
+                records["checksum"][cut] = whole.take(np.arange(len(cut)), lengths[cut] - 1).hashes()
+        tokens = documents.open_tokens(self.tools, part.documents, model=self.kind.holds_text)
         write_grouped(grouped_path(self.folder, part.number), records, tokens, schedule.layout.shards + 1)
 
-    def _write_scores(self, part: ScoredPart, placed: Placed, leaks: Leaks) -> str:
-        """Gives the table's checksum."""
+    def _chances(self, records: Array) -> Array:
+        """NaN for a document that drew no step: one of the validation set, or the one that closes the stream."""
+        layout, cumulative = self.ordering.schedule.layout, self.ordering.schedule.cumulative
+        steps, buckets = np.minimum(records["slot"] // layout.shards_per_step, layout.steps - 1), records["bucket"]
+        chances = cumulative[buckets, steps] - cumulative[buckets, steps - 1] * (steps > 0)
+        return np.where((records["slot"] < layout.shards) & (records["key"] != TOP), chances, np.nan)
+
+    def _write_names(self, part: ScoredPart, records: Array) -> None:
+        stored, rows = part.table(), records["index"]
+        columns = part.origins.ids(stored), *part.origins.on_the_web(stored).values()
+        each = zip(*(column.to_pylist() for column in columns), strict=True)
+        names = Ragged.from_bytes([orjson.dumps(values, option=orjson.OPT_APPEND_NEWLINE) for values in each])
+        records["size"], records["checksum"] = names.lengths[rows], names.hashes()[rows]
+        path = grouped_path(names_folder(self.folder), part.number)
+        write_grouped(path, records, names, self.ordering.schedule.layout.shards + 1)
+
+    def _write_scores(self, part: ScoredPart, placed: Placed, leaks: Leaks) -> Scores:
         layout, rubric = self.ordering.schedule.layout, self.tools.classifier.rubric
         (rows, slots, _, _), sides = placed.appearances, placed.columns["side"]
         first_steps = np.full(len(sides), layout.steps, np.int32)
@@ -104,10 +127,4 @@ class Grouping:
             "difficulty": pa.array(difficulty, mask=np.isinf(difficulty)),
             "bucket": placed.columns["bucket"],
         }
-        table = pa.table(columns)
-        # Without Arrow's own schema, readers see the two dictionary columns as plain strings.
-        with atomic(self.folder / scores_name(part.number)) as draft:
-            with pq.ParquetWriter(draft, table.schema, use_dictionary=REPETITIVE, store_schema=False) as writer:
-                writer.write_table(table)
-                writer.add_key_value_metadata(TABLE_METADATA)
-            return sha256(draft)
+        return write_scores(self.folder, part.number, pa.table(columns))

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -14,7 +15,8 @@ from curriculum_pipeline.storage import home
 
 def write_lineage(build: Build, manifest: Manifest, runs: Runs) -> None:
     """Into the staging folder, from which it is published with the build."""
-    card, model = build.tools.classifier.card, manifest.model
+    card: dict[str, Any] = build.tools.classifier.card
+    model = manifest.model
     data, distilled = card.get("data", {}), card.get("distillation", {})
     folder = _distillation_of(model.digest) if distilled else None
     labels = Labels(
@@ -23,7 +25,7 @@ def write_lineage(build: Build, manifest: Manifest, runs: Runs) -> None:
         teacher=distilled.get("teacher"),
         corrected=distilled.get("corrected", 0),
         labeler=distilled.get("labeler"),
-        folder=folder and shown(folder),
+        folder=shown(folder) if folder else None,
     )
     classifier = Provenance(
         name=model.name,

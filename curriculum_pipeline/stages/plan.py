@@ -14,7 +14,8 @@ from curriculum_pipeline.ragged import Array, offsets_of
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import Schedule
-from curriculum_pipeline.shards.manifest import VALIDATION_NAME, Count, File, Outline, Stage, Step, shard_name
+from curriculum_pipeline.shards.formats import FORMATS, ShardFormat
+from curriculum_pipeline.shards.manifest import Count, Outline, Scores, Stage, Step
 from curriculum_pipeline.shards.writer import Cut
 from curriculum_pipeline.storage import Place
 from curriculum_pipeline.storage.sealed import seal, unsealed
@@ -65,7 +66,8 @@ class Plan(BaseModel):
     outline: Outline
     parts: int  # With those of the user's validation set.
     tokens: list[int]  # By slot. The last is validation.
-    scores: list[File]
+    scores: list[Scores]
+    shard_format: ShardFormat = "llmc"
 
     def save(self, folder: Place) -> None:
         seal(folder / NAME, self.model_dump_json().encode())
@@ -86,17 +88,18 @@ class Plan(BaseModel):
 
     def cuts(self) -> list[Cut]:
         """The training shards, then any validation file."""
-        bounds, layout = offsets_of(self.tokens[:-1]), self.layout
-        edges, cuts = layout.cuts(bounds).tolist(), []
+        bounds, layout, kind = offsets_of(self.tokens[:-1]), self.layout, FORMATS[self.shard_format]
+        edges, cuts = (layout.cuts(bounds) if kind.cut_at_batches else bounds).tolist(), []
         for number in range(layout.shards):
             start, stop, step = edges[number], edges[number + 1], self.outline.steps[number // layout.shards_per_step]
             first, last = np.searchsorted(bounds, start, "right") - 1, np.searchsorted(bounds, stop)
-            slots = range(first, last)
-            cuts.append(Cut(shard_name(number), step.step, step.curriculum_stage, start, stop, slots, bounds[first]))
-        if self.tokens[-1] > llmc.MOST_TOKENS:
+            slots = range(first, last) if kind.cut_at_batches else range(number, number + 1)
+            name, origin = kind.shard_name(number), bounds[slots.start]
+            cuts.append(Cut(name, step.step, step.curriculum_stage, start, stop, slots, origin))
+        if kind.cut_at_batches and self.tokens[-1] > llmc.MOST_TOKENS:
             raise UserError(f"The validation set's {self.tokens[-1]:,} tokens do not fit one file. Use a smaller one.")
         if self.tokens[-1]:
             cuts.append(
-                Cut(VALIDATION_NAME, None, None, 0, self.tokens[-1], range(layout.shards, layout.shards + 1), 0)
+                Cut(kind.validation_name, None, None, 0, self.tokens[-1], range(layout.shards, layout.shards + 1), 0)
             )
         return cuts

@@ -23,7 +23,7 @@ TASK_TOKENS = 100_000_000
 def write_shards(writer: Writer, plan: Plan, steps: Collection[int], workers: Workers) -> Iterator[Shard]:
     """The shards of these steps, in order. Those that an earlier try left are checked and kept."""
     folder, cuts = writer.folder, plan.cuts()
-    done = _receipts(folder)
+    done = _written(folder, cuts)
     wanted = [cut for cut in cuts if (plan.layout.steps - 1 if cut.step is None else cut.step) in steps]
     kept = {cut.file: _shard(folder, cut) for cut in wanted if cut.file in done}
     _require_sound(folder, [file for shard in kept.values() for file in shard.files], workers)
@@ -45,15 +45,16 @@ def write_shards(writer: Writer, plan: Plan, steps: Collection[int], workers: Wo
 
 def written_shards(folder: Place, plan: Plan, workers: Workers) -> list[Shard]:
     """All of them, for the manifest."""
-    cuts, done = plan.cuts(), _receipts(folder)
+    done = _written(folder, cuts := plan.cuts())
     if missing := [cut.file for cut in cuts if cut.file not in done]:
         raise UserError(f"{missing[0]} has not been written yet. Materialize every step of `shards` first.")
-    _require_sound(folder, plan.scores, workers)
+    _require_sound(folder, [file for table in plan.scores for file in table.files], workers)
     return list(workers.in_threads(lambda cut: _shard(folder, cut), cuts))
 
 
-def _receipts(folder: Place) -> set[str]:
-    return {path.name for path in children(folder / "receipts")}
+def _written(folder: Place, cuts: list[Cut]) -> set[str]:
+    receipts = {path.name for path in children(folder / "receipts")}
+    return {cut.file for cut in cuts if receipt_path(folder, cut).name in receipts}
 
 
 def _shard(folder: Place, cut: Cut) -> Shard:
