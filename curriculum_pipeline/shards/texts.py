@@ -19,7 +19,7 @@ _parsed: dict[str, Tokenizer] = {}
 def write_texts(
     draft: Path, kind: Format, tokenizer: Tokenizer, tokens: Ragged, names: Ragged, signals: pa.Table
 ) -> dict[str, Array]:
-    """`names` has a line of JSON for each document. Gives the order's `checksum` and `block`."""
+    """`names` has a JSON list for each document. Gives the order's `checksum` and `block`."""
     tokenizer, checksums = _parsed.setdefault(tokenizer.digest, tokenizer), np.empty(len(tokens), np.uint64)
     schema = pa.schema([("text", pa.large_string()), *((name, pa.string()) for name in NAMES), *signals.schema])
 

@@ -47,8 +47,15 @@ def definition_of(folder: Place, manifest: Manifest, given: Path | None = None) 
 
 
 def decoder(definition: bytes) -> Callable[[Sequence[int]], str]:
+    """It leaves the model unloaded, which takes over a second for a large one and serves only encoding."""
     spec = orjson.loads(definition)
-    if "merges" in spec["model"]:  # They take most of the time to load, and only encoding needs them.
-        spec["model"]["merges"] = []
-    tokenizer = tokenizers.Tokenizer.from_str(orjson.dumps(spec).decode())
-    return lambda ids: tokenizer.decode(ids, skip_special_tokens=False)
+    vocabulary = spec["model"]["vocab"]
+    if isinstance(vocabulary, list):
+        pieces = {index: piece for index, (piece, _) in enumerate(vocabulary)}
+    else:
+        pieces = {index: piece for piece, index in vocabulary.items()}
+    pieces |= {token["id"]: token["content"] for token in spec.get("added_tokens", ())}
+    bare = {"model": {"type": "WordLevel", "vocab": {}, "unk_token": ""}, "decoder": spec.get("decoder")}
+    own = tokenizers.Tokenizer.from_str(orjson.dumps(bare).decode()).decoder
+    join = own.decode if own else " ".join
+    return lambda ids: join([pieces.get(index, "\ufffd") for index in ids])

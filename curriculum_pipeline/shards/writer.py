@@ -120,7 +120,8 @@ class Writer:
         return Written(put(self.folder, cut.file, header, tokens.data), len(header) + tokens.nbytes, beside, {})
 
     def _beside_text(self, cut: Cut, records: Array) -> pa.Table:
-        signals = {self.score_name if name == "score" else name: records[name] for name in SIGNALS}
+        # A reader of JSON takes a column's type from the first rows, in which one for code is nearly always null.
+        signals = {self.score_name if name == "score" else name: records[name] for name in SIGNALS if name != "code_om"}
         columns = {
             "step": pa.repeat(pa.scalar(cut.step, pa.int32()), len(records)),
             "curriculum_stage": pa.repeat(pa.scalar(cut.stage, pa.string()), len(records)),

@@ -103,7 +103,7 @@ class Grouping:
         stored, rows = part.table(), records["index"]
         columns = part.origins.ids(stored), *part.origins.on_the_web(stored).values()
         each = zip(*(column.to_pylist() for column in columns), strict=True)
-        names = Ragged.from_bytes([orjson.dumps(values, option=orjson.OPT_APPEND_NEWLINE) for values in each])
+        names = Ragged.from_bytes(list(map(orjson.dumps, each)))
         records["size"], records["checksum"] = names.lengths[rows], names.hashes()[rows]
         path = grouped_path(names_folder(self.folder), part.number)
         write_grouped(path, records, names, self.ordering.schedule.layout.shards + 1)

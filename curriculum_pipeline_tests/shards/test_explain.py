@@ -14,9 +14,9 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from curriculum_pipeline import UserError, build, explain
+from curriculum_pipeline import UserError, explain
 from curriculum_pipeline.config import BuildSettings
-from curriculum_pipeline.shards import reading, rows
+from curriculum_pipeline.shards import reading, rows, vocabulary
 from curriculum_pipeline.shards.lineage import Runs
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.stages.build import Build
@@ -24,6 +24,7 @@ from curriculum_pipeline.stages.lineage import write_lineage
 from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline_tests import corpora
 from curriculum_pipeline_tests.distillation.world import write_corpus
+from curriculum_pipeline_tests.shards.direct import build_directly
 from curriculum_pipeline_tests.test_tokenizer import trained
 
 HOSTILE = "\x1b[2J\x1b]0;title\x07\x9b31m\r\x08\x7f\u202e\u2028\nBehind it"
@@ -47,7 +48,7 @@ def corpus(tmp_path_factory):
 def out(corpus, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rows, "ROW_GROUP", 16)
-        return build(corpus, tmp_path_factory.mktemp("out"), **SETTINGS).folder
+        return build_directly(corpus, tmp_path_factory.mktemp("out"), **SETTINGS)
 
 
 def with_lineage(inputs, folder, runs, **more):
@@ -114,7 +115,7 @@ def test_documents_outside_the_run_say_why(out):
 
 def test_copies_the_cut_document_a_leak_and_the_users_validation_set(tmp_path):
     own = corpora.write_jsonl(tmp_path / "own.jsonl", corpora.SAMPLE[:2])
-    folder = build("sample:", tmp_path / "out", val=own, tokens=80_000).folder
+    folder = build_directly("sample:", tmp_path / "out", val=own, tokens=80_000)
     found = explain(folder, doc="sample-0100").documents
     assert len(found) == found[0].copies == corpora.decoded(folder).count(corpora.SAMPLE[99]) > 1
     assert "repeats own.jsonl:0" in explain(folder, doc="sample-0001").documents[0].why
@@ -172,7 +173,7 @@ def test_a_copy_needs_no_working_state_no_tokenizer_file_and_no_heavy_import(tmp
     tokenizer = trained("bytes")
     tokenizer.decoder = tokenizers.decoders.ByteLevel()
     tokenizer.save(str(path := tmp_path / "mine.json"))
-    copy = build("sample:", tmp_path / "out", tokenizer=str(path)).folder.rename(tmp_path / "copy")
+    copy = build_directly("sample:", tmp_path / "out", tokenizer=str(path)).rename(tmp_path / "copy")
     kept = path.rename(tmp_path / "moved.json")
     script = (
         "import sys; from curriculum_pipeline.cli.main import main\n"
@@ -189,10 +190,21 @@ def test_a_copy_needs_no_working_state_no_tokenizer_file_and_no_heavy_import(tmp
     assert explain(copy, doc="sample-0008", tokenizer=kept).documents[0].text == corpora.SAMPLE[7]
 
 
+@pytest.mark.parametrize("kind", ["bytes", "unigram", "wordpiece"])
+def test_tokens_become_the_text_that_hugging_face_makes_of_them(kind):
+    tokenizer = trained(kind)
+    tokenizer.add_tokens(["the cat"])
+    if kind != "wordpiece":
+        tokenizer.decoder = tokenizers.decoders.ByteLevel() if kind == "bytes" else tokenizers.decoders.Metaspace()
+    decode = vocabulary.decoder(tokenizer.to_str().encode())
+    for ids in np.random.default_rng(0).integers(0, tokenizer.get_vocab_size(), (50, 100)).tolist():
+        assert decode(ids) == tokenizer.decode(ids, skip_special_tokens=False)
+
+
 def test_format_1_is_explained_and_says_what_it_lacks():
     answer = explain(FORMAT_1, doc="sample-0005")
     assert (answer.documents[0].text, answer.documents[0].url) == (corpora.SAMPLE[4], None)
-    assert answer.notes == [next(note for note in answer.notes if "format 1" in note)]
+    assert ["format 1" in note for note in answer.notes] == [True]
 
 
 def test_runs_are_those_behind_the_document(out, corpus, tmp_path, curriculum):
@@ -210,7 +222,7 @@ def test_a_distilled_classifier_brings_its_labels(tmp_path, home, curriculum):
     write_corpus(labels := tmp_path / "labels" / "a.jsonl", range(80), lambda number: number % 11)
     distill = "distill", labels, "--teacher-labels", labels, "--no-labeler", "--out", tmp_path / "model", "--workers", 1
     assert curriculum(*distill)[0] == 0
-    folder = build("sample:", tmp_path / "out").folder
+    folder = build_directly("sample:", tmp_path / "out")
     with_lineage("sample:", folder, Runs())
     classifier = explain(folder, batch=0).classifier
     assert (classifier.origin, classifier.labels.teacher) == ("distilled", labels.name)

@@ -138,6 +138,19 @@ def test_a_second_build_on_one_output_is_refused(tmp_path):
     assert (second.returncode, "another build" in second.stderr) == (1, True)
 
 
+def test_the_same_command_brings_format_1_up_to_date(out, original):
+    def as_format_1(manifest):
+        del manifest["shard_format"], manifest["extras"], manifest["scores"][0]["ids"]
+        for shard in [*manifest["shards"], manifest["validation"]]:
+            del shard["bytes"], shard["beside"]
+        manifest.update(format_version=1, key="older")
+
+    edit_manifest(out, as_format_1)
+    shutil.rmtree(out / "ids")
+    assert build("sample:", out, holdout=0.05).manifest.format_version == 2
+    assert corpora.contents(out, "*.bin") == corpora.contents(original, "*.bin")
+
+
 def test_an_output_in_format_1_still_opens():
     folder = Path(__file__).with_name("format-1")
     assert verify(folder).passed

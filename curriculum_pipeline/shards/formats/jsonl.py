@@ -1,5 +1,6 @@
 """JSON lines in zstd. Each block is a frame, so that one can be read alone, and its address is its first byte."""
 
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,22 +16,18 @@ READ_BYTES = 1 << 20
 
 
 def write(draft: Path, schema: pa.Schema, blocks: Iterable[pa.Table]) -> list[int]:
+    import polars as pl  # Readers do without it.
+
     # Without a stated size, a reader that takes only one frame fails, and does not stop short in silence.
     compressor, addresses = zstandard.ZstdCompressor(1, write_content_size=False), []
     with draft.open("wb") as file:
         for block in blocks:
             addresses.append(file.tell())
-            rows = zip(*map(_values, block.columns), strict=True)
-            lines = [orjson.dumps(dict(zip(schema.names, row, strict=True))) for row in rows]
-            file.write(compressor.compress(b"\n".join([*lines, b""])))
+            pl.DataFrame(block).write_ndjson(lines := io.BytesIO())
+            file.write(compressor.compress(lines.getbuffer()))
         if not addresses:
             file.write(compressor.compress(b""))
     return addresses
-
-
-def _values(column: pa.ChunkedArray) -> list[object]:
-    """A float32 goes by way of its shortest spelling, and so gains no digits."""
-    return (column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column).to_pylist()
 
 
 def read(path: Place, addresses: Iterable[int]) -> Iterator[pa.ChunkedArray]:
