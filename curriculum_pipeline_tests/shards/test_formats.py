@@ -210,6 +210,11 @@ def test_a_document_that_stops_inside_a_character_becomes_valid_text(tmp_path):
     assert verify(out).passed
 
 
+def test_an_output_of_text_is_an_input_again(outs, tmp_path):
+    out = build_directly(outs["jsonl"], tmp_path, format="parquet", holdout=0, steps=1)
+    assert sorted(held(out, "parquet")) == sorted(held(outs["jsonl"], "jsonl") + held(outs["jsonl"], "jsonl", "val"))
+
+
 def test_an_output_in_format_2_still_opens():
     folder = Path(__file__).with_name("format-2")
     assert verify(folder).passed
