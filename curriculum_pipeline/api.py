@@ -16,6 +16,7 @@ from curriculum_pipeline.storage.places import Place, place
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.distillation.chain import Distilled
+    from curriculum_pipeline.shards.explain.answer import Explanation
     from curriculum_pipeline.shards.manifest import Manifest, Outline
     from curriculum_pipeline.shards.verify import Verification
     from curriculum_pipeline.stages.filtering import Filtered
@@ -80,6 +81,22 @@ def verify(folder: str | Place) -> "Verification":
     from curriculum_pipeline.shards.verify import verify_folder
 
     return verify_folder(place(folder))
+
+
+def explain(
+    folder: str | Place,
+    *,
+    shard: int | str | None = None,
+    token: int | None = None,
+    batch: int | None = None,
+    doc: str | None = None,
+    limit: int | None = None,
+    tokenizer: str | Path | None = None,
+) -> "Explanation":
+    """The documents in a `shard`, at one `token` of it or in a `batch`, or where the document `doc` went, and why."""
+    from curriculum_pipeline.shards.explain.question import explain
+
+    return explain(place(folder), shard, token, batch, doc, limit, Path(tokenizer) if tokenizer else None)
 
 
 def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> "Scored":

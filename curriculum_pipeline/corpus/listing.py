@@ -25,7 +25,8 @@ def expand(given: Place) -> tuple[Kind, Iterable[Listed]]:
 
 def _is_skipped(name: str, in_build: bool, nested: bool) -> bool:
     """A build's tables are never input. Its shards are only if its own folder is named."""
-    return bool(re.match(r"\." + r"|(scores|order)$" * in_build + r"|curr_\w+\." * (in_build and nested), name))
+    tables = r"|(scores|order|ids|curr_\w+\.(json|txt))$"
+    return bool(re.match(r"\." + tables * in_build + r"|curr_\w+\." * (in_build and nested), name))
 
 
 def _local(given: Path) -> tuple[Kind, Iterable[Listed]] | None:

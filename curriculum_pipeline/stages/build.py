@@ -20,6 +20,8 @@ from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.promises import Verdict
 from curriculum_pipeline.schedule.rating import bands_of
+from curriculum_pipeline.shards.formats import FORMATS, LLMC
+from curriculum_pipeline.shards.manifest import VERSION as FOLDER_VERSION
 from curriculum_pipeline.shards.manifest import (
     Input,
     Manifest,
@@ -36,6 +38,7 @@ from curriculum_pipeline.shards.writer import Writer
 from curriculum_pipeline.signals import measure
 from curriculum_pipeline.stages import documents, leaks, scores, space, upkeep, writing
 from curriculum_pipeline.stages.corpus import Arrivals, Corpus, Selection
+from curriculum_pipeline.stages.extras import write_extras
 from curriculum_pipeline.stages.grouping import Grouping
 from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_stock
 from curriculum_pipeline.stages.ordering import Ordering, make_ordering
@@ -73,7 +76,7 @@ class Build:
     def __init__(self, settings: BuildSettings, workers: Workers, arrivals: Arrivals = ()) -> None:
         self.settings, self.workers, self.arrivals = settings, workers, arrivals
         self.tools = Tools(settings)
-        self.output = Output(settings.out)
+        self.output, self.kind = Output(settings.out), FORMATS[settings.format]
 
     @classmethod
     @contextmanager
@@ -116,12 +119,13 @@ class Build:
 
     def admit(self, same_documents: Callable[[Manifest], bool] = lambda _: True) -> None:
         """Refuse to replace what should not be. Whether the documents differ is known only once they are read."""
-        self.output.admit(self.settings.overwrite)
+        self.output.admit(self.settings.overwrite, self.kind)
         if self.settings.overwrite or not (old := self.output.manifest()):
             return
         changes = [name for name, value in self.settings.order if getattr(old.settings, name) != value]
         changes += ["model"] * (old.model.digest != self.model.digest)
         changes += ["tokenizer"] * (old.tokenizer.digest != self.tokenizer.digest)
+        changes += ["format"] * (old.kind != self.kind)
         if changes or not same_documents(old):
             raise UserError(
                 f"{self.output.folder}: holds a finished build with different {', '.join(changes or ['input'])}. "
@@ -171,12 +175,13 @@ class Build:
             (sorted(training.digests.values()), list(validation.digests.values()), sorted(benchmarks.digests.values())),
             sorted(xxhash.xxh3_128_hexdigest(unsealed(path)) for part in training.parts for path in part.scores[1:]),
             (self.settings.order.model_dump(), self.model.digest, self.tokenizer.digest, self.tokenizer.end_of_text),
+            *[self.kind.name] * (self.kind != LLMC),  # Folders from before there were formats keep their key.
         )
 
     @cached_property
     def key(self) -> str:
         results = [part.scores[0].stem for part in self.inventories.parts]
-        return key_of(self.stream_key, results, [item.model_dump() for item in self._inputs()])
+        return key_of(FOLDER_VERSION, self.stream_key, results, [item.model_dump() for item in self._inputs()])
 
     @property
     def staging(self) -> Place:
@@ -213,20 +218,23 @@ class Build:
             sizes = [part.size for part in training.parts + validation.parts]
             every = [*tasks, *((part, None) for part in validation.parts)]
             tokens, delivered, tables = np.zeros(ordering.schedule.layout.shards + 1, np.int64), [], []
-            for part in self.workers.map(Grouping(ordering, self.staging), every, sizes, "ordering"):
+            for part in self.workers.map(Grouping(ordering, self.staging, self.kind), every, sizes, "ordering"):
                 tokens += part.tokens
                 if part.training and part.scores:
                     delivered.append(part.training)
                     tables.append(part.scores)
             outline = self._outline(ordering, delivered)
-            plan = Plan(outline=outline, parts=len(every), tokens=tokens.tolist(), scores=tables)
+            plan = Plan(
+                outline=outline, parts=len(every), tokens=tokens.tolist(), scores=tables, shard_format=self.kind.name
+            )
             plan.save(self.staging)
             return plan
 
     def write_shards(self, steps: Collection[int]) -> Iterator[Shard]:
         """The validation file goes with the last step."""
         plan, score_name = Plan.load(self.staging), score_column(self.model.rubric)
-        writer = Writer(self.staging, plan.parts, plan.layout, self.tokenizer, score_name, self.settings.strict)
+        strict, decoder = self.settings.strict, self.tools.classifier.tokenizer if self.kind.holds_text else None
+        writer = Writer(self.staging, plan.parts, plan.layout, self.tokenizer, score_name, strict, self.kind, decoder)
         return writing.write_shards(writer, plan, steps, self.workers)
 
     def manifest(self) -> Manifest:
@@ -238,6 +246,7 @@ class Build:
             **dict(plan.outline),
             key=self.key,
             stream_key=self.stream_key,
+            shard_format=self.kind.name,
             text_field=self.settings.text_field,
             model=self.model,
             tokenizer=self.tokenizer,
@@ -246,6 +255,7 @@ class Build:
             shards=shards[: plan.layout.shards],
             validation=next(iter(shards[plan.layout.shards :]), None),
             scores=plan.scores,
+            extras=write_extras(self.staging, self.kind, self.tools.tokenizer, shards[: plan.layout.shards]),
         )
 
     def publish(self, manifest: Manifest, verdicts: Sequence[Verdict] = ()) -> None:
