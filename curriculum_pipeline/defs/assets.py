@@ -4,57 +4,80 @@ A partitioned asset takes a range of partitions in one run and spreads them over
 for each partition would cost more than most partitions do.
 """
 
-import itertools
 import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
 
 import dagster as dg
-import numpy as np
 
-from curriculum_pipeline.corpus.parts import Part
-from curriculum_pipeline.defs.partitions import PARTS, STEPS, register_steps, step_keys
+from curriculum_pipeline.defs import backfills, columns, metadata, reading, records, writing
+from curriculum_pipeline.defs.partitions import PARTS, STEPS, parts_by_key, register, retire_replaced, step_keys
+from curriculum_pipeline.defs.recorder import Recorder
+from curriculum_pipeline.defs.recorder import Result as Result
+from curriculum_pipeline.defs.recovery import coping, remake_schedule
+from curriculum_pipeline.defs.specs import COMMON as COMMON
+from curriculum_pipeline.defs.specs import DOCUMENTS, ON_PLAN, SCORES, SHARDS, own_partitions_of
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.schedule.promises import PROMISES
 from curriculum_pipeline.shards import verify
-from curriculum_pipeline.shards.manifest import TRAIN_GLOB
-from curriculum_pipeline.shards.tables import numbers
-from curriculum_pipeline.stages import build as build_stage
-from curriculum_pipeline.stages import documents as documents_stage
-from curriculum_pipeline.stages import scores as scores_stage
-from curriculum_pipeline.stages.build import Build
+from curriculum_pipeline.shards.manifest import TRAIN_GLOB, scores_name
+from curriculum_pipeline.stages.build import VERSION, Build
+from curriculum_pipeline.stages.lineage import write_lineage
 from curriculum_pipeline.stages.origins import shown
-from curriculum_pipeline.stages.plan import Plan
-from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.storage import key_of
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
-Result = dg.MaterializeResult[None]
-COMMON: dict[str, Any] = {"group_name": "curriculum"}
+Context: TypeAlias = dg.AssetExecutionContext
+Built: TypeAlias = dg.ResourceParam[Build]
 BY_RANGE: dict[str, Any] = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run()}
+documents, scores = DOCUMENTS, SCORES
+
+
+def corpus_version(build: Build) -> str:
+    return key_of([source.stamp for source in build.corpus.sources])
 
 
 @dg.asset(**COMMON, code_version="1")
-def corpus(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
-    """The input files, split into parts. Each part becomes a partition of `documents` and `scores`."""
-    selection, sources = build.corpus.select(), build.corpus.sources
-    context.instance.add_dynamic_partitions(str(PARTS.name), [part.name for part in selection.parts])
-    return dg.MaterializeResult(
-        data_version=dg.DataVersion(key_of([part.stamp for part in selection.parts])),
-        metadata={
-            "inputs": dg.MetadataValue.json([shown(path) for path in build.settings.inputs]),
-            "files": len(sources),
-            "megabytes": sum(source.size for source in sources) / 1e6,
-            "parts": len(selection.parts),
-            "share to read": float(selection.share),
-        },
-    )
+def corpus(context: Context, build: Built) -> Iterator[Any]:
+    """The input files. Its data version changes when one comes, goes or changes."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[Result]:
+        sources = build.corpus.sources
+        yield recorder.of_whole(
+            corpus_version(build),
+            {},
+            {
+                "inputs": dg.MetadataValue.json([shown(path) for path in build.settings.inputs]),
+                "files": len(sources),
+                "megabytes": sum(source.size for source in sources) / 1e6,
+            },
+        )
+
+    yield from coping(recorder, events)
+
+
+# Dagster would hold every output's partitions stale whenever an asset above them changed. So `parts` and `steps` stand
+# between, with a version that never changes: what changes above them is in the partitions' keys.
+
+
+@dg.asset(**COMMON, deps=[corpus], code_version="1")
+def parts(context: Context, build: Built) -> Iterator[Any]:
+    """The files, cut into parts. Each is a partition of the documents and the scores."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[Result]:
+        register(context.instance, PARTS, keys := parts_by_key(build))
+        shown = {columns.ROWS: len(keys), "share to read": float(build.corpus.select().share)}
+        yield recorder.of_whole(records.UNCHANGING, {"corpus": recorder.used("corpus", corpus_version(build))}, shown)
+
+    yield from coping(recorder, events)
 
 
 @dg.asset(**COMMON, deps=["distilled_classifier"], code_version="1")
-def classifier(build: dg.ResourceParam[Build]) -> Result:
-    """The model that scores the documents: the one that `model` names, else the last distilled, else the bundled."""
+def classifier(build: Built) -> Result:
+    """The model that scores documents: the one named in the settings, else the last distilled, else the bundled."""
     model = build.model
     return dg.MaterializeResult(
         data_version=dg.DataVersion(model.digest),
@@ -62,114 +85,122 @@ def classifier(build: dg.ResourceParam[Build]) -> Result:
     )
 
 
-@dg.asset(**BY_RANGE, deps=[corpus], partitions_def=PARTS, code_version=str(documents_stage.VERSION))
-def documents(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
-    """Each document's tokens, Flesch Reading Ease, MTLD and compression ratio, from one pass over the text."""
-    parts = _parts(context, build)
-    # If the same run scores them next, each worker does so at once, and none waits while this asset is recorded.
-    ahead = scores.key in context.job_def.asset_layer.executable_asset_keys
-    make = scores_stage.make_with_documents if ahead else documents_stage.make
-    paths = build.each_part(make, documents_stage.stored, parts, "reading")
-    for part, path in zip(parts, paths, strict=True):
-        columns = numbers(read_table(path))
-        metadata = {
-            "source": shown(part.pieces[0].source.path),
-            "files": len({piece.source.path for piece in part.pieces}),
-            "dagster/row_count": len(columns["tokens"]),
-            "empty": int(np.sum(columns["tokens"] == 0)),
-            "tokens": int(columns["tokens"].sum()),
-            "megabytes of text": float(columns["bytes"].sum() / 1e6),
-            "path": dg.MetadataValue.path(str(path)),
-        }
-        context.add_asset_metadata(metadata, partition_key=part.name)
-    return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
+@dg.multi_asset(specs=[DOCUMENTS, SCORES], can_subset=True, backfill_policy=BY_RANGE["backfill_policy"])
+def read_parts(context: Context, build: Built) -> Iterator[Any]:
+    """One step for both, so that a worker scores each part as soon as it has read it."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[dg.AssetMaterialization]:
+        own = parts_by_key(build)
+        yield from backfills.left_alone(context, own)
+        chosen = {key: own[key] for key in context.partition_keys if key in own}
+        yield from reading.read(recorder, chosen, context.selected_asset_keys)
+
+    yield from _as_outputs(context, coping(recorder, events))
 
 
-@dg.asset(**BY_RANGE, deps=[documents, classifier], partitions_def=PARTS, code_version=str(scores_stage.VERSION))
-def scores(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
-    """The classifier's score and probability of junk for each document, from its stored tokens."""
-    parts = _parts(context, build)
-    paths = build.each_part(scores_stage.make, scores_stage.stored, parts, "scoring")
-    for part, path in zip(parts, paths, strict=True):
-        columns = numbers(read_table(path))
-        known = {name: values[~np.isnan(values)] for name, values in columns.items()}
-        means = {f"mean {name}": float(values.mean()) for name, values in known.items() if len(values)}
-        metadata = {"dagster/row_count": len(columns["score"]), **means, "path": dg.MetadataValue.path(str(path))}
-        context.add_asset_metadata(metadata, partition_key=part.name)
-    return dg.MaterializeResult(data_version=dg.DataVersion(key_of([path.stem for path in paths])))
+@dg.asset(**COMMON, deps=[own_partitions_of(SCORES), corpus, classifier], code_version=str(VERSION))
+def schedule(context: Context, build: Built) -> Iterator[Any]:
+    """The hold-out, and the step of every training document. It first reads any part that is not yet scored."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[dg.AssetMaterialization | Result]:
+        build.admit()
+        yield from reading.read_the_rest(recorder)
+        published = writing.finished(build)
+        outline, folder = (published, build.output.folder) if published else (build.schedule().outline, build.staging)
+        key, part = parts_by_key(build).popitem()
+        inputs = _causes(recorder) | {"scores": recorder.used("scores", str(reading.scores_version(build, part)), key)}
+        shown = metadata.of_schedule(outline) | {columns.SCHEMA: columns.of_parquet(folder / scores_name(0))}
+        yield recorder.of_whole(build.key, inputs, shown)
+
+    yield from coping(recorder, events)
 
 
-@dg.asset(**COMMON, deps=[scores, classifier], code_version=str(build_stage.VERSION))
-def schedule(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
-    """The hold-out, and the step of every training document. Each step becomes a partition of `shards`."""
-    plan = build.schedule()
-    register_steps(context.instance, build, plan.layout.steps)
-    return dg.MaterializeResult(
-        data_version=dg.DataVersion(build.key),
-        metadata={
-            "steps": plan.layout.steps,
-            "tokens": plan.layout.tokens,
-            "batch tokens": plan.layout.batch_tokens,
-            "corpus": {side: count.model_dump() for side, count in plan.outline.corpus.items()},
-            "stages": {stage.curriculum_stage: stage.tokens for stage in plan.outline.stages},
-            "schedule": build.settings.schedule,
-            "signal": plan.outline.signal,
-        },
-    )
+@dg.asset(**COMMON, deps=[schedule], code_version="1")
+def steps(context: Context, build: Built) -> Iterator[Any]:
+    """The schedule, cut into steps. Each is a partition of the shards."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[Result]:
+        outline = writing.outline(build)
+        register(context.instance, STEPS, step_keys(build, outline.layout.steps))
+        inputs = {"schedule": recorder.used("schedule", build.key)}
+        yield recorder.of_whole(records.UNCHANGING, inputs, metadata.of_steps(outline))
+
+    yield from coping(recorder, events, remake_schedule)
 
 
-@dg.asset(**BY_RANGE, deps=[schedule], partitions_def=STEPS, code_version=str(build_stage.VERSION))
-def shards(context: dg.AssetExecutionContext, build: dg.ResourceParam[Build]) -> Result:
-    """A step's token shards in llm.c's format. They appear in the output folder when `manifest` publishes them."""
-    keys = step_keys(build, Plan.load(build.staging).layout.steps)
-    _require_own(context, keys, "output")
-    written = build.write_shards({keys.index(key) for key in context.partition_keys})
-    for step, group in itertools.groupby(written, lambda shard: shard.step):
-        if step is not None:
-            first, *_ = files = list(group)
-            metadata = {
-                "curriculum_stage": first.curriculum_stage,
-                "files": {shard.file: shard.sha256 for shard in files},
-                "tokens": sum(shard.tokens for shard in files),
-                "batches": sum(shard.batches for shard in files),
-                "dagster/row_count": sum(shard.documents for shard in files),
-            } | {f"mean {name}": value for name, value in first.mean_signals.items()}
-            context.add_asset_metadata(metadata, partition_key=keys[step])
-    return dg.MaterializeResult(data_version=dg.DataVersion(build.stream_key))
+@dg.multi_asset(specs=[SHARDS], check_specs=[ON_PLAN], can_subset=True, backfill_policy=BY_RANGE["backfill_policy"])
+def shards(context: Context, build: Built) -> Iterator[Any]:
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[writing.Event]:
+        own = {key: step for step, key in enumerate(step_keys(build, writing.outline(build).layout.steps))}
+        for event in backfills.left_alone(context, own):
+            yield from writing.with_its_check(event)
+        yield from writing.write(recorder, {own[key] for key in context.partition_keys if key in own})
+
+    yield from _as_outputs(context, coping(recorder, events, remake_schedule))
 
 
 @dg.asset(
     **COMMON,
-    deps=[shards, schedule, classifier],
+    deps=[own_partitions_of(SHARDS), schedule, corpus, classifier],
     check_specs=[dg.AssetCheckSpec(name, asset="manifest", description=text) for name, text in PROMISES.items()],
-    code_version=str(build_stage.VERSION),
+    code_version=str(VERSION),
 )
-def manifest(build: dg.ResourceParam[Build]) -> Iterator[dg.AssetCheckResult | Result]:
-    """The finished build. It is published only if it keeps all five promises."""
-    staged = build.manifest()
-    verdicts = verify.check_promises(build.staging, staged, build.workers)
-    for verdict in verdicts:
-        yield dg.AssetCheckResult(check_name=verdict.promise, passed=verdict.passed, description=verdict.detail)
-    if problems := verify.broken(build.output.folder, staged, verdicts):
-        raise UserError(f"{problems[0]} Nothing was published. A mix fails by rare chance, which another --seed cures.")
-    build.publish(staged)
-    yield dg.MaterializeResult(
-        data_version=dg.DataVersion(staged.key),
-        metadata={
-            "trainer glob": dg.MetadataValue.path(str(build.output.folder.resolve() / TRAIN_GLOB)),
-            "shards": len(staged.shards),
-            "tokens": staged.tokens,
-            "batches": staged.batches,
-        },
-    )
+def manifest(context: Context, build: Built) -> Iterator[Any]:
+    """The finished build, published only if it keeps all five promises. It first writes any step that is missing."""
+    recorder = Recorder(context, build)
+
+    def events() -> Iterator[writing.Event | dg.AssetCheckResult | Result]:
+        yield from writing.write_the_rest(recorder)
+        published = writing.finished(build)
+        made, folder = (published, build.output.folder) if published else (build.manifest(), build.staging)
+        verdicts, count = verify.check_promises(folder, made, build.workers), made.layout.steps
+        checks = [
+            dg.AssetCheckResult(check_name=verdict.promise, passed=verdict.passed, description=verdict.detail)
+            for verdict in verdicts
+        ]
+        if problems := verify.broken(build.output.folder, made, verdicts):
+            yield from checks
+            raise UserError(
+                f"{problems[0]} Nothing was published. A mix fails by rare chance, which another --seed cures."
+            )
+        if not published:
+            write_lineage(build, made, writing.runs_behind(recorder, count))
+            build.publish(made)
+        if backfills.TAG not in context.run.tags:  # Dagster fails a backfill if any of its partitions is deleted.
+            retire_replaced(context.instance, build, count)
+        last = writing.version_of(made.shards[-made.shards_per_step :]), step_keys(build, count)[-1]
+        inputs = {"schedule": recorder.used("schedule", build.key), "shards": recorder.used("shards", *last)}
+        shown = {
+            "trainer glob": metadata.path(build.output.folder.resolve() / TRAIN_GLOB),
+            columns.ROWS: sum(shard.documents for shard in made.shards),
+            "shards": len(made.shards),
+            "tokens": made.tokens,
+            "batches": made.batches,
+        }
+        yield recorder.of_whole(made.key, _causes(recorder) | inputs, shown)
+        yield from checks
+
+    yield from coping(recorder, events, remake_schedule)
 
 
-def _parts(context: dg.AssetExecutionContext, build: Build) -> list[Part]:
-    by_name = {part.name: part for part in build.corpus.select().parts}
-    _require_own(context, list(by_name), "input")
-    return [by_name[key] for key in context.partition_keys]
+def _causes(recorder: Recorder) -> dict[str, records.Input]:
+    """Staleness does not pass through other assets, so those that must show it depend on these directly."""
+    versions = {"corpus": corpus_version(recorder.build), "classifier": recorder.build.model.digest}
+    return {asset: recorder.used(asset, version) for asset, version in versions.items()}
 
 
-def _require_own(context: dg.AssetExecutionContext, own: list[str], owner: str) -> None:
-    if foreign := sorted(set(context.partition_keys) - set(own)):
-        raise UserError(f"The partition {foreign[0]} belongs to another {owner} than the one in this run's settings.")
+def _as_outputs(context: Context, events: Iterable[writing.Event]) -> Iterator[writing.Event | Result]:
+    """A later step of the same run is skipped unless this one has outputs. Only a run of one partition has such."""
+    given: set[dg.AssetKey] = set()
+    for event in events:
+        is_due = event.asset_key in context.selected_asset_keys - given
+        if isinstance(event, dg.AssetMaterialization) and context.has_partition_key and is_due:
+            given.add(event.asset_key)
+            yield records.as_result(event)
+        else:
+            yield event

@@ -10,7 +10,8 @@ from typing import Any
 
 import dagster as dg
 
-from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result, corpus
+from curriculum_pipeline.defs import records
+from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result, parts
 from curriculum_pipeline.distillation import card, drawing, gate, tuning
 from curriculum_pipeline.distillation.chain import Distillation
 from curriculum_pipeline.distillation.sample import PARTS
@@ -25,7 +26,7 @@ NOT_ASKED = "No distillation was asked for. Give the `distill` resource its `inp
 NO_LABELER = "These settings use no labeler."
 
 
-@dg.asset(**COMMON | GROUP, deps=[corpus], code_version=str(drawing.VERSION))
+@dg.asset(**COMMON | GROUP, deps=[parts], code_version=str(drawing.VERSION))
 def sample(distill: Asked) -> Result:
     """A seeded draw from the corpus, split once. It stays pinned until this asset is asked for again."""
     if not distill:
@@ -124,7 +125,7 @@ def distilled_classifier(distill: Asked) -> Iterator[dg.AssetCheckResult | Resul
 
 
 def _skipped(reason: str) -> Result:
-    return dg.MaterializeResult(data_version=dg.DataVersion("skipped"), metadata={"skipped": reason})
+    return dg.MaterializeResult(data_version=dg.DataVersion(records.UNCHANGING), metadata={"skipped": reason})
 
 
 def _described(labels: LabelSet) -> dict[str, Any]:

@@ -5,9 +5,9 @@ import dagster as dg
 from curriculum_pipeline.defs import assets
 
 JOBS = {
-    "survey": [assets.corpus, assets.classifier],
-    "read": [assets.documents, assets.scores],
-    "order": [assets.schedule],
+    "survey": [assets.corpus, assets.parts, assets.classifier],
+    "read": [assets.read_parts],
+    "order": [assets.schedule, assets.steps],
     "write": [assets.shards],
     "publish": [assets.manifest],
 }

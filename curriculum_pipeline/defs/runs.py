@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import dagster as dg
 from filelock import FileLock
 
-from curriculum_pipeline.config import BuildSettings
+from curriculum_pipeline.config import Options
 from curriculum_pipeline.defs.instance import dagster_home
-from curriculum_pipeline.distillation.settings import DistillSettings
+from curriculum_pipeline.defs.orphans import end_orphans, process_tag
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.stages.origins import shown
 
@@ -19,7 +19,8 @@ def open_instance() -> dg.DagsterInstance:
         raise UserError(f"{folder}: DAGSTER_HOME is not a folder.")
     # Two first builds would both try to create its databases.
     with blame(folder, "cannot open Dagster's instance", OSError, dg.DagsterError), FileLock(folder / ".lock"):
-        return dg.DagsterInstance.from_config(str(folder))
+        end_orphans(instance := dg.DagsterInstance.from_config(str(folder)))
+    return instance
 
 
 class Runs:
@@ -28,10 +29,12 @@ class Runs:
         definitions: dg.Definitions,
         instance: dg.DagsterInstance,
         resource: str,
-        settings: BuildSettings | DistillSettings,
+        settings: Options,
     ) -> None:
+        """The settings are the resource's, and have an `out`."""
         self.definitions, self.instance = definitions, instance
-        self.tags = {f"curriculum/{resource}": uuid.uuid4().hex[:12], "curriculum/out": shown(settings.out.resolve())}
+        out = shown(dict(settings)["out"].resolve())
+        self.tags = {f"curriculum/{resource}": uuid.uuid4().hex[:12], "curriculum/out": out} | process_tag()
         self.config = {
             "resources": {resource: {"config": settings.model_dump(mode="json", exclude_none=True)}},
             "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},

@@ -44,7 +44,7 @@ def test_the_jobs_that_the_ui_loads_give_the_same_bytes(tmp_path, home):
     build("sample:", tmp_path / "cli", steps=3)
     config = {"resources": {"build": {"config": {"out": str(tmp_path / "ui"), "steps": 3}}}}
     with instance_in(home) as instance:
-        others = set(instance.get_dynamic_partitions("steps"))
+        others = {*instance.get_dynamic_partitions("parts"), *instance.get_dynamic_partitions("steps")}
         for name in JOBS:
             job = defs.resolve_job_def(name)
             keys = (
