@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 import dagster as dg
 
 from curriculum_pipeline.defs import backfills, columns, metadata, reading, records, writing
+from curriculum_pipeline.defs.checks import check, with_checks
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, parts_by_key, register, retire_replaced, step_keys
 from curriculum_pipeline.defs.recorder import Recorder
 from curriculum_pipeline.defs.recorder import Result as Result
@@ -133,15 +134,18 @@ def steps(context: Context, build: Built) -> Iterator[Any]:
 
 @dg.multi_asset(specs=[SHARDS], check_specs=[ON_PLAN], can_subset=True, backfill_policy=BY_RANGE["backfill_policy"])
 def shards(context: Context, build: Built) -> Iterator[Any]:
+    """A run may also ask for the check alone."""
     recorder = Recorder(context, build)
 
-    def events() -> Iterator[writing.Event]:
+    def events() -> Iterator[dg.AssetMaterialization]:
         own = {key: step for step, key in enumerate(step_keys(build, writing.outline(build).layout.steps))}
-        for event in backfills.left_alone(context, own):
-            yield from writing.with_its_check(event)
+        yield from backfills.left_alone(context, own)
         yield from writing.write(recorder, {own[key] for key in context.partition_keys if key in own})
 
-    yield from _as_outputs(context, coping(recorder, events, remake_schedule))
+    if context.selected_asset_keys:
+        yield from with_checks(context, _as_outputs(context, coping(recorder, events, remake_schedule)))
+    else:
+        yield from (verdict for key in context.partition_keys for verdict in check(context.instance, key))
 
 
 @dg.asset(
@@ -154,7 +158,7 @@ def manifest(context: Context, build: Built) -> Iterator[Any]:
     """The finished build, published only if it keeps all five promises. It first writes any step that is missing."""
     recorder = Recorder(context, build)
 
-    def events() -> Iterator[writing.Event | dg.AssetCheckResult | Result]:
+    def events() -> Iterator[dg.AssetMaterialization | dg.AssetCheckResult | Result]:
         yield from writing.write_the_rest(recorder)
         published = writing.finished(build)
         made, folder = (published, build.output.folder) if published else (build.manifest(), build.staging)
@@ -185,7 +189,7 @@ def manifest(context: Context, build: Built) -> Iterator[Any]:
         yield recorder.of_whole(made.key, _causes(recorder) | inputs, shown)
         yield from checks
 
-    yield from coping(recorder, events, remake_schedule)
+    yield from with_checks(context, coping(recorder, events, remake_schedule))
 
 
 def _causes(recorder: Recorder) -> dict[str, records.Input]:
@@ -194,12 +198,14 @@ def _causes(recorder: Recorder) -> dict[str, records.Input]:
     return {asset: recorder.used(asset, version) for asset, version in versions.items()}
 
 
-def _as_outputs(context: Context, events: Iterable[writing.Event]) -> Iterator[writing.Event | Result]:
+def _as_outputs(
+    context: Context, events: Iterable[dg.AssetMaterialization]
+) -> Iterator[dg.AssetMaterialization | Result]:
     """A later step of the same run is skipped unless this one has outputs. Only a run of one partition has such."""
     given: set[dg.AssetKey] = set()
     for event in events:
         is_due = event.asset_key in context.selected_asset_keys - given
-        if isinstance(event, dg.AssetMaterialization) and context.has_partition_key and is_due:
+        if context.has_partition_key and is_due:
             given.add(event.asset_key)
             yield records.as_result(event)
         else:

@@ -1,14 +1,22 @@
 """What the UI loads."""
 
 import dagster as dg
+from dagster_aws.s3 import S3Resource
 
 from curriculum_pipeline.defs import distill_jobs, jobs
 from curriculum_pipeline.defs.orphans import killed_commands
 from curriculum_pipeline.defs.resources import build_resource
+from curriculum_pipeline.defs.s3 import S3, reaching_s3
 from curriculum_pipeline.defs.whole_build import whole_build
 
-defs = dg.Definitions.merge(
-    dg.Definitions(jobs=[whole_build], sensors=[killed_commands]),
-    jobs.definitions(build_resource),
-    distill_jobs.definitions(distill_jobs.distill_resource),
-)
+
+def with_s3(s3: S3Resource) -> dg.Definitions:
+    """For a project of your own."""
+    return dg.Definitions.merge(
+        dg.Definitions(jobs=[whole_build], sensors=[killed_commands], resources={"s3": s3}),
+        jobs.definitions(reaching_s3(build_resource)),
+        distill_jobs.definitions(reaching_s3(distill_jobs.distill_resource)),
+    )
+
+
+defs = with_s3(S3())

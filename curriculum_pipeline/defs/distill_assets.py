@@ -11,7 +11,7 @@ from typing import Any
 import dagster as dg
 
 from curriculum_pipeline.defs import records
-from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result, parts
+from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result
 from curriculum_pipeline.distillation import card, drawing, gate, tuning
 from curriculum_pipeline.distillation.chain import Distillation
 from curriculum_pipeline.distillation.sample import PARTS
@@ -26,7 +26,7 @@ NOT_ASKED = "No distillation was asked for. Give the `distill` resource its `inp
 NO_LABELER = "These settings use no labeler."
 
 
-@dg.asset(**COMMON | GROUP, deps=[parts], code_version=str(drawing.VERSION))
+@dg.asset(**COMMON | GROUP, code_version=str(drawing.VERSION))
 def sample(distill: Asked) -> Result:
     """A seeded draw from the corpus, split once. It stays pinned until this asset is asked for again."""
     if not distill:

@@ -7,6 +7,7 @@ import dagster as dg
 from filelock import FileLock
 
 from curriculum_pipeline.config import Options
+from curriculum_pipeline.defs.connections import kept_open
 from curriculum_pipeline.defs.instance import dagster_home
 from curriculum_pipeline.defs.orphans import end_orphans, process_tag
 from curriculum_pipeline.errors import UserError, blame
@@ -46,10 +47,16 @@ class Runs:
     def execute(self, job: str, tags: dict[str, str] | None = None, only: Sequence[str] = ()) -> None:
         selection = list(map(dg.AssetKey, only)) or None
         try:
-            result = self.definitions.resolve_job_def(job).execute_in_process(
-                self.config, self.instance, tags=self.tags | (tags or {}), asset_selection=selection
-            )
+            with kept_open(self.instance):
+                result = self.definitions.resolve_job_def(job).execute_in_process(
+                    self.config, self.instance, tags=self.tags | (tags or {}), asset_selection=selection
+                )
         except dg.DagsterExecutionInterruptedError as error:
             raise KeyboardInterrupt from error
+        except Exception as error:
+            # Dagster raises a step's fault while handling its wrapper, which makes the chain of causes a loop.
+            if error.__context__ and error.__context__.__cause__ is error:
+                error.__context__ = None
+            raise
         if not result.success:  # Any fault has been raised by now, so the run was cancelled.
             raise KeyboardInterrupt

@@ -57,13 +57,6 @@ def of_profile(profile: StepProfile, part_keys: Mapping[str, str]) -> Metadata:
     }
 
 
-def verdict_in(event: dg.AssetMaterialization) -> tuple[bool, Metadata] | None:
-    """Whether the step passed its check, and what to show with that."""
-    if PASSED not in event.metadata:
-        return None
-    return bool(event.metadata[PASSED].value), {name: event.metadata[name] for name in ("output", FINDING)}
-
-
 def _portions(name: str, portions: Iterable[Portion]) -> dg.TableMetadataValue:
     return table(
         {name: top.name, "share": _percent(top.share), "corpus": _percent(top.corpus_share)} for top in portions

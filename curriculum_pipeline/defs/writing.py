@@ -1,4 +1,4 @@
-"""Writes steps, and gives a materialization and a check for each."""
+"""Writes steps, and gives a materialization for each."""
 
 import itertools
 from collections.abc import Collection, Iterator
@@ -10,7 +10,7 @@ from curriculum_pipeline.defs import columns, records, step_metadata
 from curriculum_pipeline.defs.metadata import Metadata
 from curriculum_pipeline.defs.partitions import STEPS, parts_by_key, register, step_keys
 from curriculum_pipeline.defs.recorder import Recorder
-from curriculum_pipeline.defs.specs import ON_PLAN, SHARDS
+from curriculum_pipeline.defs.specs import SHARDS
 from curriculum_pipeline.shards.lineage import Runs
 from curriculum_pipeline.shards.manifest import Manifest, Outline, Shard
 from curriculum_pipeline.shards.writer import receipt_path
@@ -20,7 +20,6 @@ from curriculum_pipeline.stages.profiles import step_profiles
 from curriculum_pipeline.storage import key_of
 from curriculum_pipeline.storage.files import children
 
-Event = dg.AssetMaterialization | dg.AssetCheckEvaluation
 SCHEDULES_SEARCHED = 20
 _verified: WeakKeyDictionary[Build, Manifest] = WeakKeyDictionary()
 
@@ -38,7 +37,7 @@ def outline(build: Build) -> Outline:
     return finished(build) or Plan.load(build.staging).outline
 
 
-def write_the_rest(recorder: Recorder) -> Iterator[Event]:
+def write_the_rest(recorder: Recorder) -> Iterator[dg.AssetMaterialization]:
     build = recorder.build
     keys = step_keys(build, outline(build).layout.steps)
     known = records.versions(recorder.instance, "shards")
@@ -53,7 +52,7 @@ def write_the_rest(recorder: Recorder) -> Iterator[Event]:
         yield from write(recorder, due)
 
 
-def write(recorder: Recorder, steps: Collection[int]) -> Iterator[Event]:
+def write(recorder: Recorder, steps: Collection[int]) -> Iterator[dg.AssetMaterialization]:
     build, published = recorder.build, finished(recorder.build)
     keys = step_keys(build, outline(build).layout.steps)
     made = published.shards if published else list(build.write_shards(steps))
@@ -74,20 +73,11 @@ def write(recorder: Recorder, steps: Collection[int]) -> Iterator[Event]:
             if not published:
                 shown |= step_metadata.of_profile(profiles[step], part_keys)
             event = recorder.of_partition(SHARDS, keys[step], version_of(files), inputs, shown | shared)
-        yield from with_its_check(event)
+        yield event
 
 
 def version_of(files: list[Shard]) -> str:
     return key_of([shard.sha256 for shard in files])
-
-
-def with_its_check(event: dg.AssetMaterialization) -> Iterator[Event]:
-    yield event
-    if verdict := step_metadata.verdict_in(event):
-        passed, shown = verdict
-        yield dg.AssetCheckEvaluation(
-            SHARDS.key, ON_PLAN.name, passed, shown, severity=dg.AssetCheckSeverity.WARN, partition=event.partition
-        )
 
 
 def scheduling_run(recorder: Recorder) -> str | None:

@@ -15,6 +15,11 @@ def instance_in(home):
     return dg.DagsterInstance.from_config(str(home / "dagster"))
 
 
+def built(folder):
+    """Without the file that names the runs."""
+    return {name: content for name, content in corpora.contents(folder).items() if name != "curr_lineage.json"}
+
+
 def checks(instance):
     keys = [dg.AssetCheckKey(dg.AssetKey("manifest"), name) for name in PROMISES]
     return {key.name: instance.get_latest_asset_check_evaluation_record(key).status.name for key in keys}
@@ -52,7 +57,7 @@ def test_the_jobs_that_the_ui_loads_give_the_same_bytes(tmp_path, home):
             )
             for key in keys:
                 assert job.execute_in_process(config, instance, key).success
-    assert corpora.contents(tmp_path / "ui") == corpora.contents(tmp_path / "cli")
+    assert built(tmp_path / "ui") == built(tmp_path / "cli")
     assert verify(tmp_path / "ui").passed
 
 
@@ -65,7 +70,7 @@ def test_one_launch_builds_everything(tmp_path, home):
     with instance_in(home) as instance:
         assert defs.resolve_job_def("build").execute_in_process(config, instance).success
         assert sum(key.startswith("ui-") for key in instance.get_dynamic_partitions("steps")) == 10
-    assert corpora.contents(tmp_path / "ui") == corpora.contents(tmp_path / "cli")
+    assert built(tmp_path / "ui") == built(tmp_path / "cli")
 
 
 def test_a_broken_promise_fails_its_check_and_publishes_nothing(tmp_path, home, monkeypatch):
