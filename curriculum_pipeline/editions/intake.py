@@ -16,6 +16,11 @@ from curriculum_pipeline.storage.places import Status
 INCIDENTAL = {"inputs", "out", "store", "workers", "ray"}
 
 
+def settings_key(settings: BuildSettings) -> str:
+    """Without the defaults, so that an upgrade that adds a setting starts no edition."""
+    return key_of(settings.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True))
+
+
 class File(BaseModel):
     path: Location
     format: str
@@ -33,7 +38,7 @@ class Intake(Record):
     settings: dict[str, Any]  # Of the build, as the watch file gave them.
     roots: list[str]  # Those that held files.
     arrivals: list[list[File]]  # Each is cut into parts by itself, so a later one changes no earlier part.
-    left_out: dict[str, str] = {}  # The dumps that were not taken, and why.
+    left_out: dict[str, str]  # The dumps that were not taken, and why.
 
     @classmethod
     def load(cls, path: Place) -> Self:
@@ -46,6 +51,10 @@ class Intake(Record):
         return [file for arrival in self.arrivals for file in arrival]
 
     @property
+    def training(self) -> list[File]:
+        return [file for file in self.files if not file.source.is_validation]
+
+    @property
     def sources(self) -> list[list[Source]]:
         return [[file.source for file in arrival] for arrival in self.arrivals]
 
@@ -56,8 +65,8 @@ class Intake(Record):
     @cached_property
     def key(self) -> str:
         """The same for two intakes that would give the same edition."""
-        files = sorted((str(file.path), file.size, file.version) for file in self.files)
-        return key_of(files, self.build.model_dump(mode="json", exclude=INCIDENTAL, exclude_defaults=True))[:12]
+        files = sorted((str(file.path), file.size, file.version) for file in self.training)
+        return key_of(files, settings_key(self.build))[:12]
 
     @property
     def name(self) -> str:

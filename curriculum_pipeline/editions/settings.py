@@ -6,10 +6,13 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from curriculum_pipeline.config import BuildSettings, Location, read_yaml, validated
-from curriculum_pipeline.storage.places import Remote
+from curriculum_pipeline.config import SAMPLE, BuildSettings, Location, Options, read_yaml, validated
+from curriculum_pipeline.storage.places import Place, Remote
+from curriculum_pipeline.storage.store import Store
 
 VARIABLE = "CURRICULUM_WATCH"
+# They decide the scores' meaning or the validation shard.
+FIXED = ("model", "model_label", "tokenizer", "input_tokenizer", "end_of_text", "holdout", "val")
 
 
 class WatchSettings(BuildSettings):
@@ -36,11 +39,48 @@ class WatchSettings(BuildSettings):
     @classmethod
     def load(cls, path: Path, **changes: Any) -> Self:
         values = {str(name).replace("-", "_"): value for name, value in read_yaml(path.expanduser()).items()}
-        return validated(cls, values | changes, path)
+        return validated(cls, values | changes, path).anchored()
+
+    def anchored(self) -> Self:
+        """With whole paths and a store of its own, for runs that start in another folder or on another machine."""
+        out = _whole(self.out).resolve()
+        named = self.store or os.environ.get("CURRICULUM_STORE")
+        changes: dict[str, Any] = {
+            "out": out,
+            "store": Store(self.store).root if named or isinstance(out, Path) else out / "store",
+            "model": self.model if str(self.model) in ("None", "bundled") else _whole(Path(str(self.model))),
+        }
+        changes |= {name: tuple(map(_whole, getattr(self, name))) for name in ("inputs", "val", "decontaminate")}
+        for name in ("tokenizer", "input_tokenizer"):
+            if (given := getattr(self, name)) and Path(given).exists():
+                changes[name] = str(_whole(Path(given)))
+        return self.model_copy(update=changes)
 
     @property
     def build(self) -> BuildSettings:
         return BuildSettings(**{name: getattr(self, name) for name in BuildSettings.model_fields})
+
+
+class GcSettings(Options):
+    folder: Location | None = Field(None, description="A folder of editions, or a build's output folder.")
+    keep: int | None = Field(None, ge=1, description="Delete all but this many of the newest editions in DIR.")
+    dry_run: bool = Field(False, description="Only say what would be freed.")
+    store: Location | None = Field(
+        None, description="The store to clean. By default that of DIR's editions, else the usual."
+    )
+    grace_hours: float = Field(24, ge=0, description="Spare working files that are newer, which a build may be using.")
+
+    @model_validator(mode="after")
+    def _name_the_editions(self) -> Self:
+        if self.keep and not self.folder:
+            raise ValueError("--keep needs the folder that holds the editions")
+        return self
+
+
+def _whole(path: Place) -> Place:
+    if isinstance(path, Remote) or str(path) == SAMPLE:
+        return path
+    return Path(os.path.abspath(path.expanduser()))  # noqa: PTH100
 
 
 def watch_file() -> Path | None:

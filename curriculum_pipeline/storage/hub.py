@@ -1,40 +1,48 @@
-"""The Hugging Face Hub, which is only read. `HF_TOKEN` and `HF_ENDPOINT` apply as usual."""
+"""The Hugging Face Hub, which is only read. `HF_TOKEN` and `HF_ENDPOINT` apply as usual.
+
+The Hub allows far fewer calls to its API than downloads, so a read makes none.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NoReturn
 
-from huggingface_hub import HfFileSystem
+from huggingface_hub import HfApi, HfFileSystem, constants, hf_hub_url
+from huggingface_hub.errors import EntryNotFoundError
+from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, http_backoff  # type: ignore[attr-defined]
 
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.storage.places import Remote, ServiceError, Status
 
 
 def status(path: Remote) -> Status | None:
-    with suppress(FileNotFoundError), _hub(path) as hub:
-        if (entry := hub.info(path.key))["type"] == "file":
-            return _status(entry)
-    return None
+    with _asking(path):
+        name, repository = _locate(path)
+        entries = HfApi().get_paths_info(paths=name, **repository) if name else []
+        return next((_status(entry) for entry in entries if isinstance(entry, RepoFile)), None)
 
 
 def listing(folder: Remote) -> Iterator[tuple[Remote, Status]]:
-    with suppress(FileNotFoundError), _hub(folder) as hub:
-        for name, entry in hub.find(folder.key, detail=True).items():
-            yield Remote(folder.scheme, name), _status(entry)
+    return ((path, _status(entry)) for path, entry in _tree(folder, True) if isinstance(entry, RepoFile))
 
 
 def children(folder: Remote) -> Iterator[Remote]:
-    with suppress(FileNotFoundError), _hub(folder) as hub:
-        yield from (Remote(folder.scheme, name) for name in hub.ls(folder.key, detail=False) if name != folder.key)
+    return (path for path, _ in _tree(folder, False))
 
 
 def read(path: Remote, span: tuple[int, int] | None = None, version: str | None = None) -> bytes:
     """The Hub has no conditional read, so a reader checks `status` when it is done."""
-    with _hub(path) as hub, hub.open(path.key, cache_type="none") as file:
-        start, stop = span or (0, file.size)
-        file.seek(start)
-        return file.read(stop - start)
+    with _asking(path):
+        name, repository = _locate(path)
+        headers = build_hf_headers() | ({"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {})
+        url = hf_hub_url(filename=name, **repository)
+        reply = http_backoff("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        hf_raise_for_status(reply)
+        # A mirror may answer with the whole file.
+        return reply.content[slice(*span)] if span and reply.status_code == 200 else reply.content
 
 
 def upload(draft: Path, path: Remote) -> None:
@@ -53,17 +61,45 @@ def _refuse(path: Remote) -> NoReturn:
     raise UserError(f"{path}: the Hugging Face Hub can only be read. Write to a folder or to s3://.")
 
 
-def _status(entry: dict[str, Any]) -> Status:
-    return Status(entry["size"], entry["blob_id"], 0)
+def _status(entry: RepoFile) -> Status:
+    return Status(entry.size, entry.blob_id, 0)
+
+
+def _tree(folder: Remote, recursive: bool) -> Iterator[tuple[Remote, object]]:
+    with suppress(FileNotFoundError), _asking(folder):
+        name, repository = _locate(folder)
+        prefix = f"{name}/" if name else ""
+        for entry in HfApi().list_repo_tree(path_in_repo=name or None, recursive=recursive, **repository):
+            if entry.path.startswith(prefix):
+                yield folder / entry.path.removeprefix(prefix), entry
+
+
+def _locate(path: Remote) -> tuple[str, dict[str, Any]]:
+    """Its name in its repository, and the keywords that name that."""
+    try:
+        found: Any = _resolver(constants.ENDPOINT).resolve_path(path.key)
+    except FileNotFoundError:
+        _resolver.cache_clear()  # It may be there next time.
+        raise ServiceError(
+            f"{path}: the Hugging Face Hub has no such data set or revision. For a private one, set HF_TOKEN."
+        ) from None
+    return found.path_in_repo, {"repo_id": found.repo_id, "repo_type": found.repo_type, "revision": found.revision}
+
+
+@lru_cache(maxsize=1)
+def _resolver(endpoint: str) -> HfFileSystem:
+    """It remembers which repositories exist. It would remember listings too, and so never see a new dump."""
+    return HfFileSystem(endpoint=endpoint, skip_instance_cache=True)
 
 
 @contextmanager
-def _hub(path: Remote) -> Iterator[Any]:
+def _asking(path: Remote) -> Iterator[None]:
     try:
-        # A shared instance would remember its listings, and so never see a new dump.
-        yield HfFileSystem(skip_instance_cache=True)
-    except FileNotFoundError:
+        yield
+    except EntryNotFoundError:
         raise path.missing() from None
+    except UserError:
+        raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise ServiceError(f"{path}: the Hugging Face Hub did not supply it ({cause}).") from None
