@@ -25,7 +25,7 @@ def read_manifest(folder: str | Path) -> "Manifest":
 
 
 class ShardFiles:
-    """Every file's header and size are checked at once, so that a run does not fail days in. One is mapped at a time."""
+    """Every file's header and size are checked at once, so that a run does not fail days in. One stays mapped."""
 
     def __init__(self, folder: Path, shards: list["Shard"], dtype: str, checksums: bool) -> None:
         self.folder, self.shards, self.dtype = folder.absolute(), shards, dtype

@@ -24,7 +24,7 @@ class Device:
     def choose(cls, name: str | None) -> Self:
         name = name or ("cuda" if torch.cuda.is_available() else "cpu")
         if name == "cpu":
-            features = getattr(torch.cpu, "get_capabilities", dict)()
+            features: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
             return cls(name, bool(features.get("avx512_bf16") or features.get("amx_bf16")))
         if (torch.device(name).index or 0) >= torch.cuda.device_count():
             raise UserError(f"--device {name}: torch finds {torch.cuda.device_count()} GPUs. Leave --device out.")

@@ -4,7 +4,6 @@ import importlib.util
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     from curriculum_pipeline.probe.results import Probed
     from curriculum_pipeline.probe.training import Run
 
-LOCK = ".curriculum-probe"  # It also marks the folder as a probe's.
+MARK, LOCK = ".curriculum-probe", ".curriculum-probe.lock"
 
 
 class Experiment:
@@ -88,11 +87,12 @@ class Experiment:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        out: Path = self.settings.out
+        out = self.settings.out
         with blame(out, "cannot write there", OSError):
             out.mkdir(parents=True, exist_ok=True)
-            if any(out.iterdir()) and not (out / "builds").is_dir() and not (out / LOCK).exists():
+            if any(out.iterdir()) and not (out / MARK).exists():
                 raise UserError(f"{out}: holds files that are not a probe's. Choose an empty or new --out.")
+            (out / MARK).touch()
         try:
             lock = FileLock(out / LOCK).acquire(timeout=0)
         except Timeout as error:

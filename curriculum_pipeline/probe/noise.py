@@ -1,7 +1,7 @@
 """The gradient noise scale of McCandlish et al. (2018): the batch size at which a gradient is half noise.
 
-It is tr(S) / |G|², with G the true gradient and S the covariance of one example's. A batch of b examples has an expected
-squared norm of |G|² + tr(S) / b, so the micro-batches and their mean give both terms with no extra pass.
+It is tr(S) / |G|², with G the true gradient and S the covariance of one example's. A batch of b examples has an
+expected squared norm of |G|² + tr(S) / b, so the micro-batches and their mean give both terms with no extra pass.
 This module needs only torch.
 """
 
@@ -15,9 +15,9 @@ from torch import Tensor
 class NoiseScale:
     """Call `step()` after each optimizer step's last `backward()`, before clipping.
 
-    `batch_size` is that of the whole step, in the unit wanted (tokens or examples). The loss of each of a step's k equal
-    micro-batches must be its mean over k. Under DistributedDataParallel, give the number of `ranks`. `memory` is the
-    weight that the running means keep at each step; 1 averages over all steps.
+    `batch_size` is that of the whole step, in the unit wanted (tokens or examples). The loss of each of a step's k
+    equal micro-batches must be its mean over k. Under DistributedDataParallel, give the number of `ranks`. `memory` is
+    the weight that the running means keep at each step; 1 averages over all steps.
     """
 
     def __init__(self, parameters: Iterable[Tensor], batch_size: int, *, ranks: int = 1, memory: float = 0.99) -> None:
