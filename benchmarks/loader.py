@@ -76,7 +76,7 @@ def main() -> None:
     torch.set_num_threads(1)
     theirs, started = nocap_loader(options.checkout), time.process_time()
     loader = Loader(options.folder, LENGTH)
-    print(f"{loader.manifest.tokens:,} tokens. The first opening, with its imports, took {time.process_time() - started:.3f} s.")
+    print(f"{loader.manifest.tokens:,} tokens. First opening, with imports: {time.process_time() - started:.3f} s.")
     for start in (0, len(loader) - 1):
         taken = median(seconds(lambda: iter([Loader(options.folder, LENGTH)[start]])) for _ in range(REPEATS))  # noqa: B023
         print(f"Opening and reading batch {start:,}: {taken * 1000:.1f} ms.")

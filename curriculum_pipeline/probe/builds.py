@@ -37,6 +37,7 @@ class Builds:
     @cached_property
     def texts(self) -> dict[str, Path]:
         """They are pinned as files, since a hold-out would change with each build's seed."""
+        discover([*self.settings.val, *self.settings.held_out], lambda _: False)  # A wrong name is told at once.
         texts = {VALIDATION: self._pin(VALIDATION, *self._sample)}
         if self.settings.held_out:
             # Validation files among the inputs would join this text.
@@ -67,7 +68,9 @@ class Builds:
     @cached_property
     def _sources(self) -> list[Source]:
         own = self.settings.out.resolve(), home()
-        return discover(self.settings.inputs, lambda path: any(map(path.is_relative_to, own)))[0]
+        return discover(
+            self.settings.inputs, lambda path: isinstance(path, Path) and any(map(path.is_relative_to, own))
+        )[0]
 
     @cached_property
     def _sample(self) -> tuple[Path, Manifest]:

@@ -7,7 +7,16 @@ from typing import Annotated, Any, NamedTuple, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from curriculum_pipeline.config import OrderSettings, Paths, ReadSettings, ScheduleName, Share, Size, listed, validated
+from curriculum_pipeline.config import (
+    Locations,
+    OrderSettings,
+    ReadSettings,
+    ScheduleName,
+    Share,
+    Size,
+    listed,
+    validated,
+)
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.probe.presets import PRESETS, Decay, Preset, PresetName
 
@@ -52,8 +61,10 @@ class ProbeSettings(ReadSettings):
     model: Path | None = Field(None, description="The classifier that orders the arms, as for `build`.")
     top: Share | None = Field(None, description="Add an arm of only the best-scored share of the tokens, such as 35%.")
     top_model: Path | None = Field(None, description="The classifier for --top. By default --model.")
-    val: Paths = Field((), description="Your own validation set, instead of a hold-out. It is kept out of training.")
-    held_out: Paths = Field((), description="A second text to judge every arm on. It is kept out of training too.")
+    val: Locations = Field(
+        (), description="Your own validation set, instead of a hold-out. It is kept out of training."
+    )
+    held_out: Locations = Field((), description="A second text to judge every arm on. It is kept out of training too.")
     device: str | None = Field(None, description="cpu, cuda or cuda:N. By default, a GPU if there is one.")
 
     @model_validator(mode="after")

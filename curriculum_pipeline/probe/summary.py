@@ -6,6 +6,10 @@ from curriculum_pipeline.probe.verdicts import CLAIMED_POINTS, CLAIMED_SHARE, Co
 Table = list[list[str]]  # The first row is the header.
 NOTABLE_REPEATS = 0.01
 MET = {True: "met", False: "not met"}
+CONTROL = {
+    True: "The control passed: two random orders came out within noise.",
+    False: "THE CONTROL FAILED: two random orders differ, so trust no verdict here. Run it again with more --seeds.",
+}
 
 
 def summarize(probed: Probed) -> str:
@@ -25,7 +29,7 @@ def setup(probed: Probed) -> str:
 
 def tables(probed: Probed) -> dict[str, Table]:
     final = {
-        f"Final loss on the {_named(text)} text ({tokens:,} tokens)": [
+        f"Final loss on the {named(text)} text ({tokens:,} tokens)": [
             ["arm", "loss", "spread", "perplexity", "against random", "verdict"],
             *(_final(arm, text) for arm in probed.arms),
         ]
@@ -38,14 +42,13 @@ def tables(probed: Probed) -> dict[str, Table]:
 def remarks(probed: Probed) -> list[str]:
     lines = [
         "Spread is the standard deviation between seeds. Each ± is a 95% interval, corrected for the number of arms.",
-        "The control passed: two random orders came out within noise."
-        if probed.control_passed
-        else "THE CONTROL FAILED: two random orders differ, so trust no verdict here. Run it again with more --seeds.",
+        CONTROL[probed.control_passed],
     ]
     for text, claim in probed.claims.items():
         lines.append(
-            f"On the {_named(text)} text, --top {100 * (probed.top or 0):g}% makes perplexity "
-            f"{abs(claim.share_lower):.1%} {'lower' if claim.share_lower > 0 else 'higher'}, or {abs(claim.points_lower):,.1f} points. "
+            f"On the {named(text)} text, --top {100 * (probed.top or 0):g}% makes perplexity "
+            f"{abs(claim.share_lower):.1%} {'lower' if claim.share_lower > 0 else 'higher'}, "
+            f"or {abs(claim.points_lower):,.1f} points. "
             f"{CLAIMED_SHARE:.0%} lower, beyond noise: {MET[claim.share_met]}. "
             f"{CLAIMED_POINTS:g} points: {MET[claim.points_met]}."
         )
@@ -55,8 +58,12 @@ def remarks(probed: Probed) -> list[str]:
     return lines
 
 
-def _named(text: str) -> str:
+def named(text: str) -> str:
     return text.replace("_", "-")
+
+
+def interval(comparison: Comparison) -> str:
+    return f"{comparison.difference:+.4f} ± {comparison.margin:.4f}"
 
 
 def _final(arm: ArmResult, text: str) -> list[str]:
@@ -71,7 +78,7 @@ def _on_the_way(arm: ArmResult) -> list[str]:
 
 
 def _compared(comparison: Comparison | None) -> list[str]:
-    return [f"{comparison.difference:+.4f} ± {comparison.margin:.4f}", comparison.verdict] if comparison else ["", ""]
+    return [interval(comparison), comparison.verdict] if comparison else ["", ""]
 
 
 def _aligned(table: Table) -> str:
