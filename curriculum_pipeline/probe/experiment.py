@@ -13,7 +13,7 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.probe.builds import Builder, Builds, label
 from curriculum_pipeline.probe.records import VALIDATION, Record
 from curriculum_pipeline.probe.settings import ProbeSettings
-from curriculum_pipeline.storage import digest_of, key_of
+from curriculum_pipeline.storage import atomic, digest_of, key_of
 from curriculum_pipeline.workers import default_workers
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ class Experiment:
         self.builds, self.device = Builds(settings, build), Device.choose(settings.device)
 
     def run(self) -> "Probed":
-        from curriculum_pipeline.probe.results import RESULT, Trained, conclude
+        from curriculum_pipeline.probe.plots import page
+        from curriculum_pipeline.probe.results import REPORT, RESULT, Trained, conclude
 
         settings = self.settings
         with self._locked():
@@ -49,6 +50,8 @@ class Experiment:
                 settings, {name: len(open_tokens(path)) for name, path in self.builds.texts.items()}, runs
             )
             probed.save(settings.out / RESULT)
+            with atomic(settings.out / REPORT) as draft:
+                draft.write_bytes(page(probed).render())
         return probed
 
     def _plan(self) -> Iterator[tuple[str, int, "Run"]]:

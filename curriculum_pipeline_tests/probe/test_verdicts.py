@@ -14,7 +14,7 @@ def share_of_probes(verdicts, effects, spreads, trials=600):
     return hits / trials
 
 
-@pytest.mark.parametrize(("spreads", "most"), [([1, 1], 0.07), ([1] * 6, 0.06), ([1, 1, 1, 1, 1, 4], 0.12)])
+@pytest.mark.parametrize(("spreads", "most"), [([1, 1], 0.07), ([1] * 6, 0.06), ([1, 1, 1, 1, 1, 4], 0.08)])
 def test_arms_that_do_not_differ_seldom_get_a_verdict(spreads, most):
     assert 0.005 < share_of_probes({"better", "worse"}, [0] * len(spreads), spreads) < most
 
