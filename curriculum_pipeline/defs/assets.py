@@ -5,7 +5,7 @@ for each partition would cost more than most partitions do.
 """
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import dagster as dg
@@ -97,7 +97,7 @@ def read_parts(context: Context, build: Built) -> Iterator[Any]:
         chosen = {key: own[key] for key in context.partition_keys if key in own}
         yield from reading.read(recorder, chosen, context.selected_asset_keys)
 
-    yield from _as_outputs(context, coping(recorder, events))
+    yield from records.as_outputs(context, coping(recorder, events))
 
 
 @dg.asset(**COMMON, deps=[own_partitions_of(SCORES), corpus, classifier], code_version=str(VERSION))
@@ -143,7 +143,7 @@ def shards(context: Context, build: Built) -> Iterator[Any]:
         yield from writing.write(recorder, {own[key] for key in context.partition_keys if key in own})
 
     if context.selected_asset_keys:
-        yield from with_checks(context, _as_outputs(context, coping(recorder, events, remake_schedule)))
+        yield from with_checks(context, records.as_outputs(context, coping(recorder, events, remake_schedule)))
     else:
         yield from (verdict for key in context.partition_keys for verdict in check(context.instance, key))
 
@@ -196,17 +196,3 @@ def _causes(recorder: Recorder) -> dict[str, records.Input]:
     """Staleness does not pass through other assets, so those that must show it depend on these directly."""
     versions = {"corpus": corpus_version(recorder.build), "classifier": recorder.build.model.digest}
     return {asset: recorder.used(asset, version) for asset, version in versions.items()}
-
-
-def _as_outputs(
-    context: Context, events: Iterable[dg.AssetMaterialization]
-) -> Iterator[dg.AssetMaterialization | Result]:
-    """A later step of the same run is skipped unless this one has outputs. Only a run of one partition has such."""
-    given: set[dg.AssetKey] = set()
-    for event in events:
-        is_due = event.asset_key in context.selected_asset_keys - given
-        if context.has_partition_key and is_due:
-            given.add(event.asset_key)
-            yield records.as_result(event)
-        else:
-            yield event

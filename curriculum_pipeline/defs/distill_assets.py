@@ -21,16 +21,17 @@ from curriculum_pipeline.storage import digest_of, key_of
 Asked = dg.ResourceParam[Distillation | None]
 GROUP: dict[str, Any] = {"group_name": "distillation"}
 LABELER_PARTS = dg.StaticPartitionsDefinition(PARTS)
+LABELS_VERSION = "1"
 CHECK = "no_worse_than_in_use"
 NOT_ASKED = "No distillation was asked for. Give the `distill` resource its `inputs` and `out`."
 NO_LABELER = "These settings use no labeler."
 
 
 @dg.asset(**COMMON | GROUP, code_version=str(drawing.VERSION))
-def sample(distill: Asked) -> Result:
+def sample(context: dg.AssetExecutionContext, distill: Asked) -> Result:
     """A seeded draw from the corpus, split once. It stays pinned until this asset is asked for again."""
     if not distill:
-        return _skipped(NOT_ASKED)
+        return _skipped(context, NOT_ASKED)
     drawn = distill.draw_sample()
     return dg.MaterializeResult(
         data_version=dg.DataVersion(drawn.key(*drawn.counts)),
@@ -45,10 +46,10 @@ def sample(distill: Asked) -> Result:
 
 
 @dg.asset(**COMMON | GROUP, deps=[sample], code_version="1")
-def teacher_labels(distill: Asked) -> Result:
+def teacher_labels(context: dg.AssetExecutionContext, distill: Asked) -> Result:
     """The strong model's score, junk flag and reason for each of its documents, under the user's corrections."""
     if not distill:
-        return _skipped(NOT_ASKED)
+        return _skipped(context, NOT_ASKED)
     labels, path = distill.teach(), distill.folder.teacher_path
     metadata = _described(labels) | {"corrected": labels.corrected, "dollars spent": distill.result().spent}
     return dg.MaterializeResult(
@@ -57,10 +58,10 @@ def teacher_labels(distill: Asked) -> Result:
 
 
 @dg.asset(**COMMON | GROUP, deps=[teacher_labels], code_version="1")
-def labeler_prompt(distill: Asked) -> Result:
+def labeler_prompt(context: dg.AssetExecutionContext, distill: Asked) -> Result:
     """The labeler's prompt, evolved by GEPA towards the teacher, with every candidate and its score."""
     if not (distill and distill.settings.asks_labeler):
-        return _skipped(NO_LABELER if distill else NOT_ASKED)
+        return _skipped(context, NO_LABELER if distill else NOT_ASKED)
     evolution = distill.evolve()
     return dg.MaterializeResult(
         data_version=dg.DataVersion(key_of(evolution.prompt)),
@@ -74,17 +75,34 @@ def labeler_prompt(distill: Asked) -> Result:
     )
 
 
-@dg.asset(**BY_RANGE | GROUP, deps=[labeler_prompt, sample], partitions_def=LABELER_PARTS, code_version="1")
-def labeler_labels(context: dg.AssetExecutionContext, distill: Asked) -> Result:
+@dg.asset(
+    **BY_RANGE | GROUP,
+    deps=[labeler_prompt, sample],
+    partitions_def=LABELER_PARTS,
+    code_version=LABELS_VERSION,
+    output_required=False,
+)
+def labeler_labels(context: dg.AssetExecutionContext, distill: Asked) -> Iterator[Any]:
     """The small model's labels. A run may take any of the parts to a server of its own; a small sample fills few."""
-    if not (distill and distill.settings.asks_labeler):
-        return _skipped(NO_LABELER if distill else NOT_ASKED)
-    digests = []
-    for part, labels in distill.label(context.partition_keys):
-        path = distill.part_path(part)
-        context.add_asset_metadata(_described(labels) | {"path": dg.MetadataValue.path(path)}, partition_key=part)
-        digests.append(digest_of(path))
-    return dg.MaterializeResult(data_version=dg.DataVersion(key_of(digests)))
+    inputs = records.provenance({name: records.shown(context.instance, name) for name in ("labeler_prompt", "sample")})
+
+    def event(part: str, version: str, metadata: dict[str, Any]) -> dg.AssetMaterialization:
+        tags = inputs | {records.DATA: version, records.CODE: LABELS_VERSION}
+        return dg.AssetMaterialization(context.asset_key, partition=part, metadata=metadata, tags=tags)
+
+    def events() -> Iterator[dg.AssetMaterialization]:
+        rest, reason = dict.fromkeys(context.partition_keys), NO_LABELER if distill else NOT_ASKED
+        if distill and distill.settings.asks_labeler:
+            reason = "The sample is too small to fill this part."
+            for part, labels in distill.label(context.partition_keys):
+                del rest[part]
+                path = distill.part_path(part)
+                yield event(part, digest_of(path), _described(labels) | {"path": dg.MetadataValue.path(path)})
+        for part in rest:
+            earlier = None if distill else records.repeated(context.instance, "labeler_labels", part)
+            yield earlier or event(part, records.UNCHANGING, {"skipped": reason})
+
+    yield from records.as_outputs(context, events())
 
 
 @dg.asset(
@@ -100,10 +118,10 @@ def labeler_labels(context: dg.AssetExecutionContext, distill: Asked) -> Result:
     ],
     code_version=str(tuning.VERSION),
 )
-def distilled_classifier(distill: Asked) -> Iterator[dg.AssetCheckResult | Result]:
+def distilled_classifier(context: dg.AssetExecutionContext, distill: Asked) -> Iterator[dg.AssetCheckResult | Result]:
     """A classifier trained on those labels. It becomes `classifier` only if it passes its check."""
     if not distill:
-        yield _skipped(NOT_ASKED)
+        yield _skipped(context, NOT_ASKED)
         yield dg.AssetCheckResult(passed=True, description=NOT_ASKED)
         return
     settings, (path, model, verdict) = distill.settings, distill.train()
@@ -124,7 +142,10 @@ def distilled_classifier(distill: Asked) -> Iterator[dg.AssetCheckResult | Resul
     gate.settle(verdict, path, settings, distill.rubric)
 
 
-def _skipped(reason: str) -> Result:
+def _skipped(context: dg.AssetExecutionContext, reason: str) -> Result:
+    """A run that asks for no distillation leaves the last one on show."""
+    if reason == NOT_ASKED and (earlier := records.repeated(context.instance, context.asset_key.to_user_string())):
+        return records.as_result(earlier)
     return dg.MaterializeResult(data_version=dg.DataVersion(records.UNCHANGING), metadata={"skipped": reason})
 
 

@@ -4,7 +4,7 @@ Left to itself, Dagster gives a whole range one data version, and takes whatever
 materialization here states its own version, and those of the inputs that it was really made from.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import dagster as dg
@@ -39,6 +39,11 @@ def tags_of(record: dg.EventLogRecord | None) -> Mapping[str, str]:
     return (record and record.asset_materialization and record.asset_materialization.tags) or {}
 
 
+def shown(instance: dg.DagsterInstance, asset: str) -> Input:
+    record = latest(instance, asset)
+    return Input(tags_of(record).get(DATA, UNCHANGING), record and record.storage_id)
+
+
 def used(instance: dg.DagsterInstance, asset: str, version: str, output: str, partition: str | None = None) -> Input:
     """It points to the asset's last event only if that is of this version, and of no other output."""
     tags = tags_of(record := latest(instance, asset, partition))
@@ -71,6 +76,16 @@ def repeated(instance: dg.DagsterInstance, asset: str, partition: str | None = N
     """The last materialization as it was, for a run that has to report on something that it did not touch."""
     record = latest(instance, asset, partition)
     return record and record.asset_materialization
+
+
+def as_outputs(
+    context: dg.AssetExecutionContext, events: Iterable[dg.AssetMaterialization]
+) -> Iterator[dg.AssetMaterialization | dg.MaterializeResult[None]]:
+    """A later step of the same run is skipped unless this one has outputs. Only a run of one partition has such."""
+    due = set(context.selected_asset_keys) if context.has_partition_key else set()
+    for event in events:
+        yield as_result(event) if event.asset_key in due else event
+        due.discard(event.asset_key)
 
 
 def as_result(event: dg.AssetMaterialization) -> dg.MaterializeResult[None]:

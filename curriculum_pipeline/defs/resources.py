@@ -6,7 +6,9 @@ from typing import Any
 import dagster as dg
 
 from curriculum_pipeline.config import SAMPLE, BuildSettings, Options, validated
+from curriculum_pipeline.editions.making import open_build
 from curriculum_pipeline.stages.build import Build
+from curriculum_pipeline.storage import place
 
 # So that the first launch needs no typing.
 LAUNCHPAD_DEFAULTS = {"inputs": [SAMPLE], "out": "out"}
@@ -27,13 +29,18 @@ def _field(name: str, schema: dict[str, Any], defaults: dict[str, Any]) -> dg.Fi
     return dg.Field(kind, description=schema["description"], **given)
 
 
-SCHEMA = launchpad(BuildSettings, LAUNCHPAD_DEFAULTS)
+SCHEMA = launchpad(BuildSettings, LAUNCHPAD_DEFAULTS) | {
+    "intake": dg.Field(str, is_required=False, description="An edition's file in DIR/intakes. It replaces the rest.")
+}
 
 
 @dg.resource(config_schema=SCHEMA, description="The corpus, the output folder and the settings of one build.")
 def build_resource(context: dg.InitResourceContext) -> Iterator[Build]:
-    settings = validated(BuildSettings, context.resource_config, "The run's configuration")
-    with Build.open(settings) as build:
+    if intake := context.resource_config.get("intake"):
+        opening = open_build(place(intake))
+    else:
+        opening = Build.open(validated(BuildSettings, context.resource_config, "The run's configuration"))
+    with opening as build:
         yield build
 
 
