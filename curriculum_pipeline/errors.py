@@ -27,10 +27,11 @@ def naming_a_full_disk(*folders: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        cause: BaseException | None = error
-        while cause and not re.search("No space left on device|Disk quota exceeded|disk is full", str(cause)):
-            cause = cause.__cause__ or cause.__context__
-        if not cause:
+        seen: list[BaseException] = [error]
+        # Dagster raises a step's fault again inside its own, which makes the chain a circle.
+        while (cause := seen[-1].__cause__ or seen[-1].__context__) and cause not in seen:
+            seen.append(cause)
+        if not any(re.search("No space left on device|Disk quota exceeded|disk is full", str(each)) for each in seen):
             raise
         raise UserError(
             f"{' or '.join(dict.fromkeys(map(str, folders)))}: the disk is full. Free some space, as with "

@@ -31,9 +31,13 @@ def of_profile(profile: StepProfile, part_keys: Mapping[str, str]) -> Metadata:
         | {"corpus": _percent(band.corpus_share)}
         for band in profile.mix
     )
-    examples = (
+    # Beside other columns, the UI gives a text the width of its longest word.
+    texts = (
         {"text": example.excerpt[:EXCERPT_CHARACTERS] + "…" * (len(example.excerpt) > EXCERPT_CHARACTERS)}
-        | {name: rounded(value) for name, value in example.scores.items()}
+        for example in profile.examples
+    )
+    origins = (
+        {name: rounded(value) for name, value in example.scores.items()}
         | {"doc_id": example.doc_id, "url": example.url, "source": example.source}
         for example in profile.examples
     )
@@ -52,7 +56,8 @@ def of_profile(profile: StepProfile, part_keys: Mapping[str, str]) -> Metadata:
         "mix": table(mix),
         **{f"top {name}s": _portions(name, top) for name, top in tops.items() if top},
         **({"basis of the top lists": profile.basis} if any(tops.values()) else {}),
-        "sample documents": table(examples),
+        "sample documents": table(texts),
+        "their scores and origins": table(origins),
         "top parts": dg.MetadataValue.md("\n".join(links)),
     }
 

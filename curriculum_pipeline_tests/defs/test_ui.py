@@ -137,21 +137,21 @@ def test_each_asset_says_what_it_holds_and_a_step_that_strays_is_flagged(ui, tmp
     assert [check["executionForLatestMaterialization"]["status"] for check in promises] == ["SUCCEEDED"] * 5
 
 
-def test_in_a_browser_a_shards_documents_stay_text_and_its_links_lead_upstream(ui, browser, tmp_path):  # noqa: F811
+def test_in_a_browser_a_shards_documents_stay_text_and_its_links_lead_upstream(ui, request, tmp_path):
     texts = [f"{MARKUP} {text}" for text in corpora.texts(200)]
     build(
         corpora.write_jsonl(tmp_path / "<i>tag**.jsonl", texts, url=f"http://a.test/{MARKUP}"),
         tmp_path / "seen",
         steps=2,
     )
-    with browser.new_page(viewport={"width": 1600, "height": 2400}) as page:
+    # After the build, because Dagster cannot run beside Playwright's event loop.
+    with request.getfixturevalue("browser").new_page(viewport={"width": 1600, "height": 2400}) as page:
         page.route(lambda url: not url.startswith(ui.url), lambda route: route.abort())
         page.set_default_timeout(120_000)
         page.goto(f"{ui.url}/assets/shards?view=partitions&partition={ui.keys('shards', 'seen')[0]}")
         page.get_by_text(MARKUP).first.wait_for()
         expect(page.locator("img[src=x], a[href='/nowhere'], i:text-is('tag')")).to_have_count(0)
-        page.get_by_text("Show Markdown").click()
-        page.get_by_role("dialog").get_by_role("link", name="documents").click()
+        page.get_by_role("listitem").get_by_role("link", name="documents", exact=True).click()
         page.get_by_text("<i>tag**.jsonl").first.wait_for()
 
 
