@@ -15,7 +15,7 @@ from curriculum_pipeline.defs.checks import check, with_checks
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, parts_by_key, register, retire_replaced, step_keys
 from curriculum_pipeline.defs.recorder import Recorder
 from curriculum_pipeline.defs.recorder import Result as Result
-from curriculum_pipeline.defs.recovery import coping, remake_schedule
+from curriculum_pipeline.defs.recovery import coping, remake_schedule, remake_scores
 from curriculum_pipeline.defs.specs import COMMON as COMMON
 from curriculum_pipeline.defs.specs import DOCUMENTS, ON_PLAN, SCORES, SHARDS, own_partitions_of
 from curriculum_pipeline.errors import UserError
@@ -97,7 +97,11 @@ def read_parts(context: Context, build: Built) -> Iterator[Any]:
         chosen = {key: own[key] for key in context.partition_keys if key in own}
         yield from reading.read(recorder, chosen, context.selected_asset_keys)
 
-    yield from records.as_outputs(context, coping(recorder, events))
+    def remake(build: Build) -> None:
+        if not parts_by_key(build).keys() >= set(context.partition_keys):
+            remake_scores(build)
+
+    yield from records.as_outputs(context, coping(recorder, events, remake))
 
 
 @dg.asset(**COMMON, deps=[own_partitions_of(SCORES), corpus, classifier], code_version=str(VERSION))
@@ -175,6 +179,7 @@ def manifest(context: Context, build: Built) -> Iterator[Any]:
         if not published:
             write_lineage(build, made, writing.runs_behind(recorder, count))
             build.publish(made)
+            writing.note_published(build, made)
         if backfills.TAG not in context.run.tags:  # Dagster fails a backfill if any of its partitions is deleted.
             retire_replaced(context.instance, build, count)
         last = writing.version_of(made.shards[-made.shards_per_step :]), step_keys(build, count)[-1]

@@ -8,7 +8,15 @@ import dagster as dg
 
 from curriculum_pipeline.defs import assets, reading, records, writing
 from curriculum_pipeline.defs.jobs import definitions
-from curriculum_pipeline.defs.partitions import PARTS, STEPS, output_label, ranges, retire_replaced, step_keys
+from curriculum_pipeline.defs.partitions import (
+    PARTS,
+    STEPS,
+    output_label,
+    parts_by_key,
+    ranges,
+    retire_replaced,
+    step_keys,
+)
 from curriculum_pipeline.defs.reading import unread_keys as unread_keys
 from curriculum_pipeline.defs.resources import shared
 from curriculum_pipeline.defs.runs import Runs
@@ -44,18 +52,21 @@ class _Runs(Runs):
         super().__init__(definitions(shared(build)), instance, "build", build.settings)
         self.build = build
 
-    def score(self) -> None:
+    def score(self, to_order: bool = False) -> None:
         self.execute("survey")
         for keys in reading.rounds(self.build, self.instance):
-            self.execute_over("read", PARTS, keys)
+            parts = parts_by_key(self.build)
+            # If another output has had them all scored, `schedule` records them, at less cost than a run of their own.
+            if not (to_order and all(reading.scores_version(self.build, parts[key]) for key in keys)):
+                self.execute_over("read", PARTS, keys)
 
     def all(self) -> tuple[Manifest, bool]:
         build = self.build
-        self.score()
+        self.score(to_order=True)
         if manifest := writing.finished(build, afresh=True):
             build.record_use()
             build.output.clear_staging()
-            if self.is_shown():
+            if self.is_shown() and not unread_keys(build, self.instance):
                 retire_replaced(self.instance, build, manifest.layout.steps)
             else:  # These runs only describe it.
                 self.execute("order")

@@ -53,10 +53,5 @@ class Runs:
                 )
         except dg.DagsterExecutionInterruptedError as error:
             raise KeyboardInterrupt from error
-        except Exception as error:
-            # Dagster raises a step's fault while handling its wrapper, which makes the chain of causes a loop.
-            if error.__context__ and error.__context__.__cause__ is error:
-                error.__context__ = None
-            raise
         if not result.success:  # Any fault has been raised by now, so the run was cancelled.
             raise KeyboardInterrupt

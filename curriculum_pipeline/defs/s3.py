@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import dagster as dg
 from dagster_aws.s3 import S3Resource
@@ -37,7 +37,8 @@ def reaching_s3(resource: dg.ResourceDefinition) -> dg.ResourceDefinition:
     function: Callable[..., Any] = resource.resource_fn
 
     def opened(context: dg.InitResourceContext) -> Iterator[Any]:
-        with _environment(_variables(context.resources.original_resource_dict["s3"])):
+        s3 = cast(S3Resource, context.resources.original_resource_dict["s3"])
+        with _environment(_variables(s3)):
             made = function(context)
             yield from made if isinstance(made, Iterator) else [made]
 

@@ -21,16 +21,18 @@ from curriculum_pipeline.storage import key_of
 from curriculum_pipeline.storage.files import children
 
 SCHEDULES_SEARCHED = 20
-_verified: WeakKeyDictionary[Build, Manifest] = WeakKeyDictionary()
+_verified: WeakKeyDictionary[Build, tuple[str, Manifest | None]] = WeakKeyDictionary()
 
 
 def finished(build: Build, afresh: bool = False) -> Manifest | None:
     """`Build.finished` reads the whole output, so a command's runs share its answer."""
-    if afresh or build not in _verified or _verified[build].key != build.key:
-        _verified.pop(build, None)
-        if manifest := build.finished():
-            _verified[build] = manifest
-    return _verified.get(build)
+    if afresh or build not in _verified or _verified[build][0] != build.key:
+        _verified[build] = build.key, build.finished()
+    return _verified[build][1]
+
+
+def note_published(build: Build, manifest: Manifest) -> None:
+    _verified[build] = build.key, manifest
 
 
 def outline(build: Build) -> Outline:
