@@ -82,7 +82,7 @@ def settle(shelf: Shelf) -> None:
     if (number := shelf.newest()) > shelf.latest():
         intake = shelf.intake_of(number)
         if number == 1:
-            pins.pin_held_out(shelf, intake)
+            pins.pin_held_out(shelf, intake.build)
         shelf.point_to(number)
 
 

@@ -1,20 +1,29 @@
 """The first edition's classifier and held-out set, as copies that outlive it."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+import orjson
+
 from curriculum_pipeline.config import BuildSettings
-from curriculum_pipeline.corpus import llmc
+from curriculum_pipeline.corpus import jsonl, llmc, parquet
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.editions.intake import Intake
 from curriculum_pipeline.editions.records import Record
 from curriculum_pipeline.editions.shelf import Shelf
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.ragged import Ragged
+from curriculum_pipeline.shards import reading
+from curriculum_pipeline.shards.formats import FORMATS
 from curriculum_pipeline.shards.manifest import Manifest, sha256
+from curriculum_pipeline.shards.texts import NAMES
 from curriculum_pipeline.stages.pinned import SHIPPED, Choice
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, home
 from curriculum_pipeline.storage.files import remove, write_bytes
+from curriculum_pipeline.tokenizer import Tokenizer
 
 RECORD, TOKENS, TEXTS = "pins.json", "held-out.bin", "held-out.jsonl"
 WAY_OUT = "Restore it, or choose a new `out`"
@@ -51,14 +60,20 @@ class Pins(Record):
         model = Path(SHIPPED.name) if choice == SHIPPED else choice.path
         changes: dict[str, Any] = {"out": shelf.edition(intake.edition), "model": model}
         others, _ = discover([*given.decontaminate, *(given.val if intake.edition == 1 else ())], lambda _: False)
-        reads_tokens = "llmc" in {file.format for file in intake.files} | {source.format for source in others}
-        if given.tokenizer and not reads_tokens:
+        formats = {file.format for file in intake.files} | {source.format for source in others}
+        # Decoding and encoding need not give a document's tokens back, so the pinned ones are read wherever possible.
+        needs_texts = FORMATS[given.format].holds_text or (_converts(given) and "llmc" in formats)
+        if _converts(given) and not needs_texts:
             changes["input_tokenizer"] = given.tokenizer
-        if intake.edition > 1:
-            # Decoding and encoding need not give a document's tokens back, so they are used wherever they can be read.
-            name = TEXTS if reads_tokens and TEXTS in self.files else TOKENS
-            held = (self.checked(shelf, name),) if name in self.files else ()
-            changes |= {"val": held, "holdout": None if held else 0}
+        if intake.edition > 1 and not {TOKENS, TEXTS} & self.files.keys():
+            changes |= {"val": (), "holdout": 0}
+        elif intake.edition > 1:
+            if (name := TEXTS if needs_texts else TOKENS) not in self.files:
+                raise UserError(
+                    f"{given.tokenizer}: loses text, so its held-out set cannot be kept beside .bin input of another "
+                    "tokenizer. Take those files away, or choose a new `out`."
+                )
+            changes |= {"val": (self.checked(shelf, name),), "holdout": None}
         return given.model_copy(update=changes)
 
 
@@ -75,14 +90,38 @@ def pin_classifier(shelf: Shelf, settings: BuildSettings) -> None:
         remove([shelf.pinned(Path(earlier.model_file).name)])
 
 
-def pin_held_out(shelf: Shelf, intake: Intake) -> None:
+def pin_held_out(shelf: Shelf, settings: BuildSettings) -> None:
     """From the published first edition, whatever has become of its input."""
-    folder, pins, settings = shelf.edition(1), Pins.of(shelf), intake.build
-    if not (manifest := Manifest.load(folder)).validation:
-        return
-    tokens = llmc.open_tokens(folder / manifest.validation.file)
-    contents = {TOKENS: llmc.header(tokens.dtype, len(tokens)) + tokens.tobytes()}
-    for name, content in contents.items():
+    pins = Pins.of(shelf)
+    for name, content in _held_out(shelf.edition(1), settings):
         write_bytes(shelf.pinned(name), content)
         pins.files[name] = sha256(shelf.pinned(name))
     pins.save(shelf.pinned(RECORD))
+
+
+def _held_out(folder: Place, settings: BuildSettings) -> Iterator[tuple[str, bytes]]:
+    """As files that a build takes for `val`, and from which it writes the same shard."""
+    if not (shard := (manifest := Manifest.load(folder)).validation):
+        return
+    if manifest.kind.holds_text:
+        read = parquet.read_records if manifest.shard_format == "parquet" else jsonl.read_records
+        rows = (row for _, row in read(folder / shard.file))
+        yield TEXTS, _lines({name: row[name] for name in NAMES} | {settings.text_field: row["text"]} for row in rows)
+        return
+    documents, reader = list(reading.token_arrays(folder, manifest, shard)), reading.Reader(folder, manifest)
+    separator = np.array([manifest.tokenizer.end_of_text], manifest.tokenizer.dtype)
+    stream = np.concatenate([piece for document in documents for piece in (separator, document)])
+    yield TOKENS, llmc.header(stream.dtype, len(stream)) + stream.tobytes()
+    if _converts(settings):
+        texts = [reader.decode(document.tolist()) for document in documents]
+        again = Tokenizer(manifest.tokenizer.name, reader.definition.decode()).encode(Ragged.from_texts(texts))
+        if all(map(np.array_equal, again, documents)):
+            yield TEXTS, _lines({settings.text_field: text} for text in texts)
+
+
+def _converts(settings: BuildSettings) -> bool:
+    return settings.tokenizer not in (None, settings.input_tokenizer)
+
+
+def _lines(rows: Iterable[dict[str, Any]]) -> bytes:
+    return b"".join(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE) for row in rows)

@@ -12,7 +12,17 @@ from curriculum_pipeline.storage.store import Store
 
 VARIABLE = "CURRICULUM_WATCH"
 # They decide the scores' meaning or the validation shard.
-FIXED = ("model", "model_label", "tokenizer", "input_tokenizer", "end_of_text", "holdout", "val")
+FIXED = (
+    "model",
+    "model_label",
+    "tokenizer",
+    "input_tokenizer",
+    "end_of_text",
+    "text_field",
+    "format",
+    "holdout",
+    "val",
+)
 
 
 class WatchSettings(BuildSettings):

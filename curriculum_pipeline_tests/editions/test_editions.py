@@ -81,6 +81,14 @@ def test_a_tokenizer_that_loses_text_keeps_its_validation_shard(world, tmp_path)
     assert second.corpus["contaminated"].documents == 2 * first.validation.documents
 
 
+@pytest.mark.parametrize("format", ["parquet", "jsonl", "nanotron"])
+def test_other_formats_keep_their_validation_shard(world, format):
+    world.drop(FIRST, "a.parquet", 1)
+    first = world.make(format=format).manifest
+    world.drop(SECOND, "b.jsonl", 2)
+    assert world.make(format=format).manifest.validation.sha256 == first.validation.sha256
+
+
 def test_a_bad_file_keeps_only_its_dump_out_until_it_is_mended(world, curriculum):
     world.drop(FIRST, "a.jsonl", 1)
     world.drop(SECOND, "b.jsonl", 2)
