@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 import tokenizers
 
-from curriculum_pipeline import UserError, gc, next_edition, verify
+from curriculum_pipeline import UserError, gc, verify
 from curriculum_pipeline.classifier.model import BUNDLED, Classifier
 from curriculum_pipeline.editions import making
 from curriculum_pipeline.editions.shelf import Shelf
 from curriculum_pipeline.stages import pinned
 from curriculum_pipeline.storage.files import files_below, write_bytes
 from curriculum_pipeline_tests import corpora
-from curriculum_pipeline_tests.editions.world import FIRST, SECOND, SETTINGS, THIRD
+from curriculum_pipeline_tests.editions.world import FIRST, SECOND, THIRD
 
 VALIDATION = "curr_val_000000.bin"
 
@@ -51,20 +51,20 @@ def test_the_pins_outlive_the_first_edition_and_the_working_state(world):
     world.drop(FIRST, "a.jsonl", 1)
     replace(Classifier.load(BUNDLED), card={}).save(mine := world.root.with_name("mine"))
     pinned.pin(mine.read_bytes(), "mine", "learnability")
-    first = world.make().manifest
+    first = world.make_quickly().manifest
     world.drop(SECOND, "b.jsonl", 2)
-    world.make()
+    world.make_quickly()
     assert gc(world.out, keep=1).editions == [1]
     shutil.rmtree(world.home)
     pinned.pin(BUNDLED.read_bytes(), "newer", "learnability")
     world.drop(THIRD, "c.jsonl", 3)
-    third = world.make().manifest
+    third = world.make_quickly().manifest
     assert (third.model, third.validation.sha256) == (first.model, first.validation.sha256)
     assert third.model.name == "mine"
 
     (world.out / "pinned" / "held-out.bin").write_bytes(b"other")
     with pytest.raises(UserError, match=r"held-out\.bin: is missing or has changed"):
-        world.make(alpha=1)
+        world.make_quickly(alpha=1)
 
 
 def test_a_tokenizer_that_loses_text_keeps_its_validation_shard(world, tmp_path):
@@ -74,9 +74,9 @@ def test_a_tokenizer_that_loses_text_keeps_its_validation_shard(world, tmp_path)
     options = {"vocab_size": 500, "limit_alphabet": 20, "special_tokens": ["[UNK]", "[SEP]"], "show_progress": False}
     lossy.train_from_iterator(documents, tokenizers.trainers.WordPieceTrainer(**options))
     lossy.save(path := str(tmp_path / "lossy.json"))
-    first = world.make(tokenizer=path).manifest
+    first = world.make_quickly(tokenizer=path).manifest
     corpora.write_jsonl(world.root / SECOND / "again.jsonl", documents)
-    second = world.make(tokenizer=path).manifest
+    second = world.make_quickly(tokenizer=path).manifest
     assert second.validation.sha256 == first.validation.sha256
     assert second.corpus["contaminated"].documents == 2 * first.validation.documents
 
@@ -84,9 +84,9 @@ def test_a_tokenizer_that_loses_text_keeps_its_validation_shard(world, tmp_path)
 @pytest.mark.parametrize("format", ["parquet", "jsonl", "nanotron"])
 def test_other_formats_keep_their_validation_shard(world, format):
     world.drop(FIRST, "a.parquet", 1)
-    first = world.make(format=format).manifest
+    first = world.make_quickly(format=format).manifest
     world.drop(SECOND, "b.jsonl", 2)
-    assert world.make(format=format).manifest.validation.sha256 == first.validation.sha256
+    assert world.make_quickly(format=format).manifest.validation.sha256 == first.validation.sha256
 
 
 def test_a_bad_file_keeps_only_its_dump_out_until_it_is_mended(world, curriculum):
@@ -115,10 +115,10 @@ def test_an_intake_holds_and_a_death_before_the_pointer_moves_loses_nothing(worl
         patch.setattr(making.Build, "prepare", lambda build: (world.drop(SECOND, "b.jsonl", 2), prepare(build)))
         patch.setattr(making.pins, "pin_held_out", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            world.make()
+            world.make_quickly()
     assert (world.latest(), world.inputs(1)) == (0, ["a.jsonl"])
     published = corpora.contents(world.edition(1))
-    assert world.make().number == 2
+    assert world.make_quickly().number == 2
     assert corpora.contents(world.edition(1)) == published
     assert (world.edition(2) / VALIDATION).read_bytes() == published[VALIDATION]
 
@@ -129,11 +129,11 @@ def test_everything_on_s3_with_nothing_shared_on_disk(world, bucket, monkeypatch
         world.drop(dump, "a.parquet", number)
         write_bytes(bucket / dump / "a.parquet", (world.root / dump / "a.parquet").read_bytes())
         monkeypatch.setenv("CURRICULUM_HOME", str(tmp_path / f"pod-{number}"))
-        made.append(next_edition(bucket, bucket / "dir", **SETTINGS).manifest)
-        assert made[-1].shards == world.make().manifest.shards
+        made.append(world.make_quickly(inputs=bucket, out=bucket / "dir").manifest)
+        assert made[-1].shards == world.make_quickly().manifest.shards
     assert made[0].validation.sha256 == made[1].validation.sha256
     assert (bucket / "dir/editions/latest").read_bytes() == b"2\n"
-    assert not next_edition(bucket, bucket / "dir", **SETTINGS).is_new
+    assert not world.make_quickly(inputs=bucket, out=bucket / "dir").is_new
 
     freed = gc(bucket / "dir", keep=1, grace_hours=0)
     assert (freed.editions, freed.store) == ([1], bucket / "dir" / "store")

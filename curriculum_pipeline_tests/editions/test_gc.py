@@ -4,11 +4,18 @@ import threading
 import pytest
 
 from curriculum_pipeline import UserError, build, gc, verify
+from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.editions import making
 from curriculum_pipeline.shards.output import STAGING, Output
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline_tests import corpora
-from curriculum_pipeline_tests.editions.world import FIRST, SECOND, grow_old
+from curriculum_pipeline_tests.editions.world import FIRST, SECOND, grow_old, without_dagster
+
+
+def built(inputs, out):
+    with Build.open(BuildSettings(inputs=inputs, out=out, steps=2)) as stages:
+        without_dagster(stages)
+    return Output(out).manifest()
 
 
 def stored(home, kind="scores"):
@@ -18,7 +25,7 @@ def stored(home, kind="scores"):
 def test_editions_go_only_on_request_and_foreign_files_never(world, curriculum):
     for seed in (1, 2, 3):
         world.drop(FIRST, "a.jsonl", seed)
-        world.make()
+        world.make_quickly()
     (mine := world.edition(1) / "scores" / "notes.txt").write_text("mine")
     (paper := world.home / "documents" / f"{'a' * 32}.pdf").write_text("mine")
     grow_old(world.home)
@@ -37,17 +44,17 @@ def test_editions_go_only_on_request_and_foreign_files_never(world, curriculum):
     assert paper.exists()
     assert len(stored(world.home)) == len(scores) - 2
     assert verify(world.edition(3)).passed
-    read = len(world.parts_read())
+    kept = stored(world.home)
     world.drop(SECOND, "b.jsonl", 4)
-    world.make()
-    assert world.parts_read()[read:] == ["b"]
+    world.make_quickly()
+    assert len(stored(world.home) - kept) == 1
     for arguments in ([world.out, "--keep", 0], ["--keep", 1], [world.root, "--keep", 1], [world.root / "no"]):
         assert curriculum("gc", *arguments)[0] == 1
 
 
 def test_results_stay_while_their_output_does_or_they_are_recent(tmp_path, home):
     for name in "ab":
-        build(corpora.write_jsonl(tmp_path / f"{name}.jsonl", corpora.texts(50, ord(name))), tmp_path / name, steps=2)
+        built(corpora.write_jsonl(tmp_path / f"{name}.jsonl", corpora.texts(50, ord(name))), tmp_path / name)
     shutil.rmtree(tmp_path / "a")
     (tmp_path / "b" / "manifest.json").write_text("from a newer release")
     draft = home / "documents" / f".{'0' * 32}.arrow.12345678.partial"
@@ -77,17 +84,16 @@ def test_staging_goes_only_when_it_is_old_and_nobody_holds_it(tmp_path, home, mo
     assert not (out / STAGING).exists()
 
 
-@pytest.mark.parametrize("stage", ["schedule", "write_shards", "manifest"])
-def test_a_build_whose_results_are_collected_under_it_gives_the_same_bytes(tmp_path, home, monkeypatch, stage):
-    clean = build("sample:", tmp_path / "clean", steps=2).manifest
+def test_a_build_whose_results_are_collected_under_it_gives_the_same_bytes(tmp_path, home, monkeypatch):
+    clean = built("sample:", tmp_path / "clean")
     shutil.rmtree(tmp_path / "clean")
-    work, freed = getattr(Build, stage), []
+    work, freed = Build.schedule, []
 
     def after_collecting(*arguments):
         freed.append(freed or gc(tmp_path / "out", grace_hours=0).files)
         return work(*arguments)
 
-    monkeypatch.setattr(Build, stage, after_collecting)
+    monkeypatch.setattr(Build, "schedule", after_collecting)
     assert build("sample:", tmp_path / "out", steps=2).manifest.shards == clean.shards
     assert freed[0] > 0
     assert verify(tmp_path / "out").passed

@@ -13,7 +13,7 @@ from curriculum_pipeline.editions.settings import WatchSettings
 from curriculum_pipeline.storage import place
 from curriculum_pipeline.storage.files import children, read_range, write_bytes
 from curriculum_pipeline_tests.editions.hub import NAME, Hub
-from curriculum_pipeline_tests.editions.world import FIRST, SECOND, SETTINGS
+from curriculum_pipeline_tests.editions.world import FIRST, SECOND
 
 ROOT = f"hf://datasets/{NAME}"
 
@@ -42,10 +42,10 @@ def test_editions_from_the_hub_equal_those_from_a_disk(world, hub, tmp_path):
     world.drop(f"data/{FIRST}", "b.jsonl", 2)
     for dump, name in [(SECOND, "c.parquet"), (FIRST, "b.jsonl")]:
         world.drop(f"data/{dump}", name, len(name))
-        made = next_edition(f"{ROOT}/data", tmp_path / "from-hub", **SETTINGS)
+        made = world.make_quickly(inputs=f"{ROOT}/data", out=tmp_path / "from-hub")
         assert made.is_new
-        assert made.manifest.shards == world.make().manifest.shards
-    assert not next_edition(f"{ROOT}/data", tmp_path / "from-hub", **SETTINGS).is_new
+        assert made.manifest.shards == world.make_quickly().manifest.shards
+    assert not world.make_quickly(inputs=f"{ROOT}/data", out=tmp_path / "from-hub").is_new
 
 
 def test_without_times_a_dump_waits_and_a_look_downloads_nothing(world, hub):

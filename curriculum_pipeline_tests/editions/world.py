@@ -10,7 +10,9 @@ import dagster as dg
 import yaml
 
 from curriculum_pipeline import next_edition
+from curriculum_pipeline.editions.making import make_now
 from curriculum_pipeline.editions.settings import WatchSettings
+from curriculum_pipeline.stages import scores
 from curriculum_pipeline_tests import corpora
 
 FIRST, SECOND, THIRD = "CC-MAIN-2024-10", "CC-MAIN-2024-18", "CC-MAIN-2024-22"
@@ -32,8 +34,11 @@ class World:
     def make(self, **settings):
         return next_edition(self.root, self.out, **SETTINGS | settings)
 
+    def make_quickly(self, **settings):
+        return make_now(self.watch(**settings), without_dagster)
+
     def watch(self, **settings):
-        return WatchSettings(inputs=self.root, out=self.out, **SETTINGS | settings).anchored()
+        return WatchSettings(**{"inputs": self.root, "out": self.out} | SETTINGS | settings).anchored()
 
     def watch_file(self, **settings):
         path = self.root.with_name("watch.yaml")
@@ -59,6 +64,13 @@ class World:
         with self.instance() as instance:
             records = instance.fetch_materializations(dg.AssetKey("documents"), 1000, ascending=True).records
         return [record.partition_key.partition("-")[0] for record in records]
+
+
+def without_dagster(build):
+    """The same stages in a fraction of the time."""
+    build.each_part(scores.make, scores.stored, build.corpus.select().parts, "")
+    list(build.write_shards(range(build.schedule().layout.steps)))
+    build.publish(build.manifest())
 
 
 def grow_old(folder, hours=48):
