@@ -48,7 +48,7 @@ def gc(arguments: argparse.Namespace) -> None:
     if freed.editions:
         print(f"{deleted} edition{'s' * (len(freed.editions) > 1)} {', '.join(map(str, freed.editions))}.")
     print(f"{released} {freed.bytes / 1e6:,.1f} MB in {freed.files:,} files. The store is {freed.store}.")
-    if freed.spared_bytes:
+    if freed.spared_bytes >= 1e5:
         print(f"Spared {freed.spared_bytes / 1e6:,.1f} MB that a build may still be using. See --grace-hours.")
     for path in freed.foreign:
         print(f"Left {path}, which no build wrote.")

@@ -45,7 +45,7 @@ def cause_of(instance: dg.DagsterInstance, lost: Try) -> tuple[str, bool]:
                 return last, error.cls_name == "UserError"
             error = error.cause
         if last:
-            return f"Run {lost.run} failed: {last}", False
+            return f"Run {lost.run} failed: {last.rstrip('.')}.", False
     if lost.state == "done":
         return f"Run {lost.run} did not find the files that the watcher did. Can it reach the roots?", False
     return " ".join([f"Run {lost.run} ended as {lost.state}.", *(event.message for event in events)]), False

@@ -70,8 +70,11 @@ def look(watch: WatchSettings, at: float | None = None) -> Look:
     altered |= {file.dump for file in fresh if file.path in had}
     moved = {name: listing.dumps.get(name, Dump()) for name in sorted(altered | {file.dump for file in fresh})}
     _judge(watch, moved, altered, faults, result, at)
+    unchanged = (file for path, file in files.items() if path in had and had[path].source == file.source)
+    broken = {file.dump: cause for file in unchanged if (cause := faults.cause(file.source))}
+    result.faults |= broken
     left_out = result.waiting | result.faults
-    if altered & left_out.keys():  # The last edition's version of those files is gone, and the next is not there yet.
+    if broken or altered & left_out.keys():  # An edition never goes without files that are still meant to be in it.
         return result
     result.new = [file for file in fresh if file.dump not in left_out]
     kept = [[files[file.path] for file in arrival if file.path in files] for arrival in old]

@@ -29,8 +29,10 @@ class Daemon:
                 return self.definitions.resolve_schedule_def(name).evaluate_tick(context).run_requests
             context = dg.build_sensor_context(self.instance, definitions=self.definitions)
             return self.definitions.resolve_sensor_def(name).evaluate_tick(context).run_requests
-        except UserError as error:
-            self.errors.append(str(error))
+        except (UserError, dg.DagsterError) as error:
+            cause = error if isinstance(error, UserError) else error.__cause__
+            assert isinstance(cause, UserError), error
+            self.errors.append(str(cause))
             return []
 
     def run(self, requests):

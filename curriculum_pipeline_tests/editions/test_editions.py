@@ -108,6 +108,14 @@ def test_a_bad_file_keeps_only_its_dump_out_until_it_is_mended(world, curriculum
     assert world.inputs(2) == ["a.jsonl", "b.jsonl", "bad.jsonl", "c.parquet"]
 
 
+def test_an_old_file_that_fails_under_new_settings_stops_the_edition(world):
+    world.drop(FIRST, "a.parquet", 1)
+    world.make_quickly()
+    with pytest.raises(UserError, match="has no column `stars`"):
+        world.make_quickly(signal="stars:high")
+    assert not world.make_quickly().is_new
+
+
 def test_an_intake_holds_and_a_death_before_the_pointer_moves_loses_nothing(world, monkeypatch):
     world.drop(FIRST, "a.jsonl", 1)
     prepare = making.Build.prepare
