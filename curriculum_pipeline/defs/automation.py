@@ -123,7 +123,7 @@ def _tags(watch: WatchSettings) -> dict[str, str]:
 def definitions(path: Path | None) -> dg.Definitions:
     """Each tick reads the watch file again. Only what times the ticks is fixed here."""
     watch = WatchSettings.load(path) if path else None
-    timing = watch or WatchSettings(inputs=(Path(),), out=Path())
+    timing = watch or WatchSettings.model_validate({"inputs": ".", "out": "."})
     take_in = take_in_job(watch, NO_RETRIES | (_tags(watch) if watch else {}))
 
     def tick(act: Callable[[WatchSettings], Tick]) -> Tick:

@@ -82,9 +82,9 @@ def take_in_config(watch: WatchSettings, **more: float) -> dict[str, Any]:
 
 
 def take_in_job(watch: WatchSettings | None, tags: dict[str, str]) -> dg.JobDefinition:
-    @dg.job(
-        name=TAKE_IN, config=take_in_config(watch) if watch else None, tags=tags, executor_def=dg.in_process_executor
-    )
+    config: Any = take_in_config(watch) if watch else None
+
+    @dg.job(name=TAKE_IN, config=config, tags=tags, executor_def=dg.in_process_executor)
     def job() -> None:
         """Fixes the next edition's files and adds their partitions. Launch it to try a failed edition again."""
         take_in()

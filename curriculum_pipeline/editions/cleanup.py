@@ -41,7 +41,8 @@ def collect(settings: GcSettings) -> Freed:
                 raise UserError(f"{shelf.pointer}: names no published edition. Give the watch file's `out`.")
             kept = [number for number in numbers if number <= latest and shelf.is_published(number)][-settings.keep :]
             leaving = [number for number in numbers if number < kept[0] and shelf.intakes_of(number)]
-    sizes, foreign = [], []
+    sizes: list[int] = []
+    foreign = []
     for number in leaving:
         own, others = _files(Output(shelf.edition(number)))
         sizes += own.values()

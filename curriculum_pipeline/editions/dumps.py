@@ -67,7 +67,8 @@ class Listing:
 
 
 def list_roots(settings: BuildSettings, shelf: Shelf, with_validation: bool) -> Listing:
-    store, kept_out = Store(settings.store), set()
+    store = Store(settings.store)
+    kept_out: set[Place] = set()
     for given in (*settings.val, *settings.decontaminate):
         kept_out.update(source.path.resolve() for source in _found(given)[0])
     listing = Listing(defaultdict(Dump), [], {})
@@ -90,8 +91,8 @@ def list_roots(settings: BuildSettings, shelf: Shelf, with_validation: bool) -> 
             dump.is_folder = owner != path
         for path in others:
             # A downloader's control file lies beside the file that it is filling.
-            for owner in {str(_owner(path, root)), str(path.with_suffix(""))} & listing.dumps.keys():
-                listing.dumps[owner].others.append(path)
+            for name in {str(_owner(path, root)), str(path.with_suffix(""))} & listing.dumps.keys():
+                listing.dumps[name].others.append(path)
     listing.dumps = dict(listing.dumps)
     return listing
 
