@@ -1,8 +1,15 @@
 #!/bin/sh
-# Install MinIO for the tests of S3. Needs micromamba. Does nothing twice.
+# Install what the tests of S3 and of the deployment run. Needs micromamba. Does nothing twice.
 set -eu
 folder=${CURRICULUM_TEST_SERVICES:-$HOME/.cache/curriculum-pipeline/services}
 
-if [ ! -x "$folder/bin/minio" ]; then
-    micromamba create --yes --quiet --prefix "$folder" --channel conda-forge minio-server
+missing=
+for pair in minio:minio-server postgres:postgresql docker-compose:docker-compose helm:kubernetes-helm \
+    kubectl:kubernetes-client; do
+    [ -x "$folder/bin/${pair%:*}" ] || missing="$missing ${pair#*:}"
+done
+
+if [ -n "$missing" ]; then
+    [ -d "$folder/conda-meta" ] && action=install || action=create
+    micromamba "$action" --yes --quiet --prefix "$folder" --channel conda-forge $missing
 fi
