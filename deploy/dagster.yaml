@@ -21,6 +21,11 @@ concurrency:
     # Each run starts a worker on every core of the one machine.
     max_concurrent_runs: 2
 
+# A run that died with its container would otherwise hold its place in the queue for ever.
+run_monitoring:
+  enabled: true
+  max_runtime_seconds: 86400
+
 retention:
   sensor:
     purge_after_days: {skipped: 7}

@@ -30,6 +30,7 @@ dagsterDaemon:
       queuedRunCoordinator:
         # The most run pods at once.
         maxConcurrentRuns: 16
+  # It would fail the runs that a whole build starts inside its own pod, since no Job has their names.
   runMonitoring:
     enabled: false
 
