@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from curriculum_pipeline.report.build_page import build_page
 from curriculum_pipeline.report.facts import Findings
 from curriculum_pipeline.schedule.promises import Verdict
+from curriculum_pipeline.schedule.strategies import STRATEGIES
 from curriculum_pipeline.schedule.strays import BANDS
 from curriculum_pipeline.shards.manifest import Manifest, Shard
 from curriculum_pipeline.shards.tables import numbers, score_column, shown_name
 from curriculum_pipeline.signals.choice import EASY_ENDS
 from curriculum_pipeline.stages import examples
-from curriculum_pipeline.stages.census import Census, read_columns
+from curriculum_pipeline.stages.census import Census
+from curriculum_pipeline.stages.counting import read_columns
 from curriculum_pipeline.storage.files import write_bytes
 
 if TYPE_CHECKING:
@@ -31,7 +33,7 @@ def findings(build: "Build", manifest: Manifest, verdicts: Sequence[Verdict] = (
 
     def choose(shard: Shard) -> list[int]:
         order = read_columns(build.staging / shard.order.file, examples.ORDER_COLUMNS)
-        return examples.choose(numbers(order), census.quoted_parts)
+        return examples.choose(numbers(order), census)
 
     moments = [(name, shard, choose(shard)) for name, shard in _moments(manifest).items()]
     left_out = {side: chosen for side, chosen in census.counts.left_out.items() if chosen}
@@ -47,6 +49,7 @@ def findings(build: "Build", manifest: Manifest, verdicts: Sequence[Verdict] = (
         tokens=census.corpus_tokens,
         basis=census.basis(len(census.sample)),
         planned_mix={band: [mix[band] for mix in mixes] for band in BANDS},
+        ranked=STRATEGIES[manifest.settings.schedule].ranked or [term.kind for term in build.tools.terms] != ["model"],
         dumps=census.top("dump", census.corpus_tokens, TOP),
         sites=census.top("site", census.corpus_tokens, TOP),
         moments=[(name, shard, [found[number] for number in chosen]) for name, shard, chosen in moments],
