@@ -45,17 +45,17 @@ FLAGS = {
     "score-seconds": (31.9, "its row `score`, on two cores"),
     "reorder-seconds": (10.1, "its row `a new --alpha`, on two cores"),
     "plan-seconds": (2.9, "`anneal` in benchmarks/planning.py"),
-    "s3-speed": (0.6, "a build's speed on S3 over that on a disk, from benchmarks/s3.py"),
-    "download-megabytes": (100.0, "that one process gets from S3 in a second"),
+    "s3-speed": (0.6, "a build's speed on S3 over that on a disk, as benchmarks/s3.py prints it"),
+    "download-megabytes": (100.0, "that one process gets from S3 in a second, which is assumed"),
 }
 STEPS = (50, 1000)
 FILE_BYTES, GROUP_DOCUMENTS, TOKEN_BYTES = 3.3e9, 1000, 2  # A file's text, and a row group's rows, as in FineWeb.
-# Bytes for each document: in the store's tables, in `rated/`, and in the output's `scores/` and `order/`.
-STORED, RATED, SCORES, ORDER = 200, 27, 100, 25
+# Bytes for each document with FineWeb's ids and URLs: in the store's tables, in `rated/`, and in the output's `scores/` and `order/`.
+STORED, RATED, SCORES, ORDER = 300, 27, 130, 30
 # How often the parent reads each of these, and the requests beside the writers' ranged reads.
-STORED_PASSES, RATED_PASSES, SCORES_PASSES, ORDER_PASSES = 10, 1, 3, 2
-PART_REQUESTS, SHARD_REQUESTS = 50, 10
-MANIFEST_SHARD, MANIFEST_PART = 560, 130
+STORED_PASSES, RATED_PASSES, SCORES_PASSES, ORDER_PASSES = 11, 2, 2, 2
+PART_REQUESTS, SHARD_REQUESTS = 55, 10
+MANIFEST_SHARD, MANIFEST_PART = 650, 270  # Bytes. An input file takes about as many as a part.
 
 
 class Planned(NamedTuple):
@@ -148,11 +148,11 @@ def list_corpus(text: float, documents: float, dumps: int) -> Listed:
 
 
 def seconds_per_pair(shards: int, documents: int) -> float:
-    """Grouping and writing each visit every pair of a part and a shard. The documents here have no tokens to copy."""
+    """Grouping and writing each visit every pair of a part and a shard. Documents of one token leave only that cost."""
     tokens = Ragged(np.zeros(documents, np.uint16), np.arange(documents + 1))
     records, parts = np.zeros(documents, RECORD), 2000
     records["index"], records["slot"] = np.arange(documents), np.arange(documents) * shards // documents
-    records["length"], records["checksum"] = 2, tokens.hashes()
+    records["size"], records["checksum"] = 1, tokens.hashes()
     with tempfile.TemporaryDirectory() as name:
         write_grouped(first := grouped_path(folder := Path(name), 0), records[:1], tokens, 1)  # Loads the kernel.
         started = time.process_time()
@@ -218,11 +218,11 @@ def size_up(given: argparse.Namespace, planned: Planned, listed: Listed, pair: f
             f"`(2T + {RECORD.itemsize}D + {ENTRY.itemsize}PN) / S`",
         ),
         "`manifest.json`": (
-            shown(MANIFEST_SHARD * shards + MANIFEST_PART * (parts + 2 * listed.files), "B"),
-            f"`{MANIFEST_SHARD}N + {MANIFEST_PART}P` + {2 * MANIFEST_PART} a file",
+            shown(MANIFEST_SHARD * shards + MANIFEST_PART * (parts + listed.files), "B"),
+            f"`{MANIFEST_SHARD}N + {MANIFEST_PART}(P + files)`",
         ),
         "**requests**": (shown(requests, "requests"), f"`2PS + {PART_REQUESTS}P + {SHARD_REQUESTS}N`"),
-        "each run's list of row groups": (
+        "listing row groups, in each run": (
             f"{shown(listed.memory, 'B')}, {shown(listed.seconds / 60)} min",
             "one dump's × the dumps, without reading the files' footers",
         ),

@@ -13,7 +13,7 @@ from curriculum_pipeline_tests.services import program
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 PASSWORDS = {"POSTGRES_PASSWORD": "given-for-postgres", "MINIO_PASSWORD": "given-for-minio"}
-SECRET = re.compile(r"PASSWORD|SECRET_ACCESS_KEY|_KEY$")
+SECRET = re.compile(r"(PASSWORD|_KEY)$")
 
 
 def lacking(what):

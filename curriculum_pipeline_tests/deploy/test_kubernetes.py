@@ -54,6 +54,13 @@ def check_valid_and_closed(resources):
                 assert all("valueFrom" in item for item in container.get("env", ()) if SECRET.search(item["name"]))
 
 
+def without_nulls(value):
+    """The chart leaves empty sections null, which a cluster takes for absent."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
 def in_snake_case(section):
     """As the chart names these keys in `dagster.yaml`."""
     return {re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", key): value for key, value in section.items()}
@@ -148,13 +155,11 @@ def test_the_values_turn_off_the_charts_password_ingress_and_telemetry():
 @pytest.mark.skipif(
     not os.environ.get("CURRICULUM_TEST_CHART"), reason="needs Dagster's chart in CURRICULUM_TEST_CHART"
 )
-def test_dagsters_chart_renders_the_values(monkeypatch):
+def test_dagsters_chart_renders_the_values():
     given = [os.environ["CURRICULUM_TEST_CHART"], "--values", VALUES_FILE, "--namespace", "curriculum"]
     printed(tool("helm"), "lint", *given)
     rendered = documents(printed(tool("helm"), "template", "dagster", *given, "--skip-tests"))
-    check_valid_and_closed(rendered)
+    check_valid_and_closed(without_nulls(rendered))
     instance = yaml.safe_load(named(rendered, "ConfigMap", "dagster-instance")["data"]["dagster.yaml"])
     assert instance["telemetry"] == {"enabled": False}
-    for name, value in named(rendered, "ConfigMap", "dagster-daemon-env")["data"].items():
-        monkeypatch.setenv(name, value)
     check_run_pod(job_of_a_run(instance["run_launcher"]["config"]))
