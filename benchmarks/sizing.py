@@ -50,11 +50,11 @@ FLAGS = {
 }
 STEPS = (50, 1000)
 FILE_BYTES, GROUP_DOCUMENTS, TOKEN_BYTES = 3.3e9, 1000, 2  # A file's text, and a row group's rows, as in FineWeb.
-# Bytes for each document with FineWeb's ids and URLs: in the store's tables, in `rated/`, and in the output's `scores/` and `order/`.
+# Bytes for each FineWeb document: in the store's tables, in `rated/`, and in the output's `scores/` and `order/`.
 STORED, RATED, SCORES, ORDER = 300, 27, 130, 30
 # How often the parent reads each of these, and the requests beside the writers' ranged reads.
 STORED_PASSES, RATED_PASSES, SCORES_PASSES, ORDER_PASSES = 11, 2, 2, 2
-PART_REQUESTS, SHARD_REQUESTS = 55, 10
+PART_REQUESTS, SHARD_REQUESTS = 60, 10
 MANIFEST_SHARD, MANIFEST_PART = 650, 270  # Bytes. An input file takes about as many as a part.
 
 

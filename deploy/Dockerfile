@@ -32,6 +32,6 @@ WORKDIR /home/curriculum
 # These builds compile the kernels, and show that the image works.
 RUN export CURRICULUM_HOME="$PWD/trial/home" DAGSTER_HOME="" \
     && curriculum build sample: --out trial/first \
-    && curriculum build sample: --out trial/second --schedule resample \
+    && curriculum build sample: --out trial/second --schedule resample --holdout 0.1 \
     && rm -r trial
 CMD ["curriculum", "--help"]
