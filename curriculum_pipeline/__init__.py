@@ -3,6 +3,7 @@
 from curriculum_pipeline.api import (
     build,
     distill,
+    explain,
     export_labels,
     export_scores,
     filter,
@@ -18,6 +19,7 @@ __all__ = [
     "UserError",
     "build",
     "distill",
+    "explain",
     "export_labels",
     "export_scores",
     "filter",

@@ -216,6 +216,9 @@ def _numbers(flag: str, text: str) -> list[float]:
 
 class BuildSettings(OrderSettings, ScoreSettings):
     out: Location = Field(description="The folder to write: local or s3://.")
+    format: Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"] = Field(
+        "llmc", description="Of the shards. Tokens: llmc, megatron or nanotron. Text with scores: parquet or jsonl."
+    )
     val: Locations = Field(
         (), description="Your own validation set, instead of a hold-out. It is kept out of training."
     )

@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 from curriculum_pipeline import api
 from curriculum_pipeline.cli.distill import add_labels_arguments, distill, labels
+from curriculum_pipeline.cli.explain import add_explain_arguments, explain
 from curriculum_pipeline.cli.filtering import filter
 from curriculum_pipeline.cli.flags import add_flags, settings_of
 from curriculum_pipeline.cli.plan import add_export_arguments, export_scores, plan
@@ -88,6 +89,7 @@ def parser() -> argparse.ArgumentParser:
     add_flags(command(plan), PlanSettings)
     add_export_arguments(command(export_scores))
     command(verify).add_argument("folder", metavar="DIR", help="The output folder of a build.")
+    add_explain_arguments(command(explain))
     add_flags(command(score), ScoreSettings)
     add_flags(command(filter), FilterSettings)
     add_flags(command(train), TrainSettings)
