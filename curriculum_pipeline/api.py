@@ -10,12 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings, validated
 from curriculum_pipeline.distillation.settings import DistillSettings
+from curriculum_pipeline.editions.settings import GcSettings, WatchSettings
 from curriculum_pipeline.filtering.settings import FilterSettings
+from curriculum_pipeline.probe.settings import ProbeSettings
 from curriculum_pipeline.storage.places import Place, place
 
 if TYPE_CHECKING:
     from curriculum_pipeline.classifier.model import Classifier
     from curriculum_pipeline.distillation.chain import Distilled
+    from curriculum_pipeline.editions.cleanup import Freed
+    from curriculum_pipeline.editions.making import Edition
+    from curriculum_pipeline.probe.results import Probed
     from curriculum_pipeline.shards.explain.answer import Explanation
     from curriculum_pipeline.shards.manifest import Manifest, Outline
     from curriculum_pipeline.shards.verify import Verification
@@ -67,6 +72,24 @@ def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline
                 return stages.preview()
 
             return stages.mending(preview)
+
+
+def next_edition(inputs: Inputs, out: str | Place, *, progress: bool = False, **settings: Any) -> "Edition":
+    """Publish the next edition under `out`, if a dump under `inputs` is new or changed, and complete."""
+    chosen = validated(WatchSettings, {"inputs": inputs, "out": out, **settings}, "next_edition").anchored()
+    from curriculum_pipeline.defs.launch import materialize
+    from curriculum_pipeline.defs.runs import open_instance
+    from curriculum_pipeline.editions.making import make_now
+
+    with open_instance() as instance:
+        return make_now(chosen, lambda stages: materialize(stages, instance), progress)
+
+
+def gc(folder: str | Place | None = None, **settings: Any) -> "Freed":
+    """Free the working files that no output needs. With `keep`, also delete the older editions in `folder`."""
+    from curriculum_pipeline.editions.cleanup import collect
+
+    return collect(validated(GcSettings, {"folder": folder, **settings}, "gc"))
 
 
 def export_scores(folder: str | Place, out: str | Path, *, overwrite: bool = False) -> int:
@@ -137,6 +160,15 @@ def distill(inputs: Inputs, out: str | Path, *, progress: bool = True, **setting
 
     with Workers(chosen.workers, progress) as workers:
         return materialize(Distillation(chosen, workers, lambda line: print(line, flush=True) if progress else None))
+
+
+def run_probe(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> "Probed":
+    """Materialize `probe`: train a small GPT on several schedules, and compare each with a random order."""
+    chosen = validated(ProbeSettings, {"inputs": inputs, "out": out, **settings}, "probe")
+    from curriculum_pipeline.defs.probe_assets import materialize
+    from curriculum_pipeline.probe.experiment import Experiment
+
+    return materialize(Experiment(chosen, build, lambda line: print(line, flush=True) if progress else None))
 
 
 def export_labels(model: str | Path, sheet: str | Path) -> int:

@@ -84,4 +84,6 @@ def decoded(folder, kind="train"):
 
 
 def contents(folder, pattern="**/*"):
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.glob(pattern) if path.is_file()}
+    """All but the lineage, whose run ids differ between equal builds."""
+    paths = (path for path in folder.glob(pattern) if path.is_file() and path.name != "curr_lineage.json")
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

@@ -10,15 +10,18 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
 from curriculum_pipeline import api
+from curriculum_pipeline.cli import editions
 from curriculum_pipeline.cli.distill import add_labels_arguments, distill, labels
 from curriculum_pipeline.cli.explain import add_explain_arguments, explain
 from curriculum_pipeline.cli.filtering import filter
 from curriculum_pipeline.cli.flags import add_flags, settings_of
 from curriculum_pipeline.cli.plan import add_export_arguments, export_scores, plan
+from curriculum_pipeline.cli.probe import probe
 from curriculum_pipeline.config import BuildSettings, PlanSettings, ScoreSettings, TrainSettings
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.filtering.settings import FilterSettings
+from curriculum_pipeline.probe.settings import ProbeSettings
 from curriculum_pipeline.process import collect_rarely
 
 THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
@@ -69,6 +72,7 @@ def ui(arguments: argparse.Namespace) -> None:
     from curriculum_pipeline.storage import home
 
     environment = os.environ | {"DAGSTER_HOME": str(dagster_home()), "CURRICULUM_HOME": str(home())}
+    environment |= editions.watch_environment(arguments)
     dg = f"{sysconfig.get_path('scripts')}/dg"
     os.execve(dg, [dg, "dev", "-w", str(WORKSPACE), "--host", "127.0.0.1", "--port", str(arguments.port)], environment)
 
@@ -95,7 +99,11 @@ def parser() -> argparse.ArgumentParser:
     add_flags(command(train), TrainSettings)
     add_flags(command(distill), DistillSettings)
     add_labels_arguments(command(labels))
-    command(ui).add_argument("--port", type=int, default=3000, help="The port on 127.0.0.1. Default: 3000.")
+    add_flags(command(probe), ProbeSettings)
+    editions.add_edition_arguments(command(editions.edition))
+    editions.add_gc_arguments(command(editions.gc))
+    editions.add_watch_argument(served := command(ui))
+    served.add_argument("--port", type=int, default=3000, help="The port on 127.0.0.1. Default: 3000.")
     return top
 
 

@@ -18,6 +18,7 @@ from curriculum_pipeline.defs.recorder import Result as Result
 from curriculum_pipeline.defs.recovery import coping, remake_schedule, remake_scores
 from curriculum_pipeline.defs.specs import COMMON as COMMON
 from curriculum_pipeline.defs.specs import DOCUMENTS, ON_PLAN, SCORES, SHARDS, own_partitions_of
+from curriculum_pipeline.defs.spread import PARTS_PER_RUN, STEPS_PER_RUN, backfill_policy
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.schedule.promises import PROMISES
 from curriculum_pipeline.shards import verify
@@ -86,7 +87,7 @@ def classifier(build: Built) -> Result:
     )
 
 
-@dg.multi_asset(specs=[DOCUMENTS, SCORES], can_subset=True, backfill_policy=BY_RANGE["backfill_policy"])
+@dg.multi_asset(specs=[DOCUMENTS, SCORES], can_subset=True, backfill_policy=backfill_policy(PARTS_PER_RUN))
 def read_parts(context: Context, build: Built) -> Iterator[Any]:
     """One step for both, so that a worker scores each part as soon as it has read it."""
     recorder = Recorder(context, build)
@@ -136,7 +137,7 @@ def steps(context: Context, build: Built) -> Iterator[Any]:
     yield from coping(recorder, events, remake_schedule)
 
 
-@dg.multi_asset(specs=[SHARDS], check_specs=[ON_PLAN], can_subset=True, backfill_policy=BY_RANGE["backfill_policy"])
+@dg.multi_asset(specs=[SHARDS], check_specs=[ON_PLAN], can_subset=True, backfill_policy=backfill_policy(STEPS_PER_RUN))
 def shards(context: Context, build: Built) -> Iterator[Any]:
     """A run may also ask for the check alone."""
     recorder = Recorder(context, build)

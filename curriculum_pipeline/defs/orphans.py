@@ -5,7 +5,7 @@ import os
 import dagster as dg
 
 from curriculum_pipeline.storage import key_of
-from curriculum_pipeline.storage.lock import _machine, _process
+from curriculum_pipeline.storage.holders import process_identity, this_machine
 
 TAG = "curriculum/process"
 UNFINISHED = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
@@ -39,8 +39,8 @@ def killed_commands(context: dg.SensorEvaluationContext) -> dg.SkipReason:
 
 
 def _this_machine() -> str:
-    return key_of(_machine())[:8]
+    return key_of(this_machine())[:8]
 
 
 def _identity(pid: int) -> str:
-    return f"{_this_machine()}-{pid}-{(_process(pid) or [0])[-1]}"
+    return f"{_this_machine()}-{pid}-{(process_identity(pid) or [0])[-1]}"

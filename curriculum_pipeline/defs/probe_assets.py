@@ -29,7 +29,7 @@ SCHEMA = launchpad(ProbeSettings, {})
 
 @dg.asset(
     group_name="measurement",
-    deps=[assets.corpus, assets.classifier],
+    deps=[assets.parts],
     check_specs=[dg.AssetCheckSpec(CHECK, asset="probe", description="Two random orders come out within noise.")],
     code_version="1",
 )

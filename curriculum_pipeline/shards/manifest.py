@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationEr
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.shards.formats import FORMATS, LLMC, Format, ShardFormat
+from curriculum_pipeline.shards.formats import FORMATS, Format, ShardFormat
 from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.storage.files import mapped
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 MANIFEST = "manifest.json"
 FORMAT, VERSION = "curriculum-pipeline", 2
 TABLE_METADATA = {"curriculum_format_version": str(VERSION)}
-TRAIN_GLOB = LLMC.train_glob
 TOKENIZER, PHASES = "curr_tokenizer.json", "curr_phases.txt"
 Role = Literal["train", "validation", "benchmark"]
 SUFFIXES = sorted({suffix for kind in FORMATS.values() for suffix in (kind.suffix, *kind.beside)})

@@ -22,7 +22,7 @@ from curriculum_pipeline.shards.manifest import Outline
 from curriculum_pipeline.shards.tables import numbers, shown_signals, table_file
 from curriculum_pipeline.signals import MEASURES
 from curriculum_pipeline.stages.inventory import ScoredPart
-from curriculum_pipeline.stages.ordering import _path as rated_path
+from curriculum_pipeline.stages.ordering import rated_path
 from curriculum_pipeline.stages.plan import Plan
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.storage import Place

@@ -11,7 +11,6 @@ import xxhash
 
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.draws import TOP, mix
-from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.stages import documents, own_signals, scores
@@ -19,6 +18,7 @@ from curriculum_pipeline.stages.origins import Origins, RowCounter
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place
+from curriculum_pipeline.storage.sealed import Damaged
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Invent
     for number, part in enumerate(parts, first_number):
         table = documents.stored(tools, part)
         if not table or not (path := scores.stored(tools, part)):
-            raise UserError(f"The part {part.name} has no scores yet. Materialize `documents` and `scores` first.")
+            # `gc` may have taken them meanwhile, and then the build makes them again.
+            raise Damaged(f"The part {part.name} has no scores yet. Materialize `documents` and `scores` first.")
         columns = numbers(read_table(table))
         origins = counter.origins(part, columns["piece"])
         paths = [path, *own_signals.paths(tools, part, table)]

@@ -39,7 +39,7 @@ class Ordering:
     schedule: Schedule
 
     def place(self, part: ScoredPart) -> Placed:
-        columns = part.columns() | numbers(read_table(_path(self.folder, part)))
+        columns = part.columns() | numbers(read_table(rated_path(self.folder, part)))
         training = np.flatnonzero(columns["side"] == Side.train)
         documents = _documents(columns)
         placed = self.schedule.place(documents)
@@ -76,12 +76,14 @@ def make_ordering(
         sides = removal.apply(columns, sides)
         difficulty, buckets = rater.rate(columns)
         rated = {"side": sides.astype(np.int8), "bucket": buckets, "difficulty": difficulty}
-        write_table(_path(folder, part), pa.table(rated | {name: columns[name] for name in ("identity", "tokens")}))
-    schedule = Schedule.make(lambda: (_documents(numbers(read_table(_path(folder, p)))) for p in parts), settings)
+        write_table(
+            rated_path(folder, part), pa.table(rated | {name: columns[name] for name in ("identity", "tokens")})
+        )
+    schedule = Schedule.make(lambda: (_documents(numbers(read_table(rated_path(folder, p)))) for p in parts), settings)
     return Ordering(tools, folder, schedule)
 
 
-def _path(folder: Place, part: ScoredPart) -> Place:
+def rated_path(folder: Place, part: ScoredPart) -> Place:
     return folder / "rated" / f"{part.number}.arrow"
 
 

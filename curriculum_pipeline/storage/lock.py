@@ -1,7 +1,6 @@
 """One writer for a folder. On S3 that takes a lease: a file that its holder keeps rewriting."""
 
 import os
-import socket
 import threading
 import time
 import uuid
@@ -11,9 +10,9 @@ from pathlib import Path
 
 import filelock
 import orjson
-import psutil
 
 from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.storage.holders import process_identity, this_machine
 from curriculum_pipeline.storage.places import Place, Remote, ServiceError
 
 NAME = ".curriculum-lock"
@@ -64,7 +63,7 @@ def _leased(path: Remote) -> Iterator[None]:
 class _Lease:
     def __init__(self, path: Remote) -> None:
         self._path, self._mutex, self._ended = path, threading.Lock(), threading.Event()
-        self._holder = {"lease": uuid.uuid4().hex, "machine": _machine(), "process": _process(os.getpid())}
+        self._holder = {"lease": uuid.uuid4().hex, "machine": this_machine(), "process": process_identity(os.getpid())}
         self._version = self._abandoned_version()
         self.renew()
         threading.Thread(target=self._keep, daemon=True).start()
@@ -106,8 +105,8 @@ class _Lease:
         """Clocks differ between machines, so a stranger's lease is watched until it moves or expires."""
         version, holder = self._read()
         process = holder.get("process")
-        if holder.get("machine") == _machine() and isinstance(process, list):
-            if _process(process[0]) == process:
+        if holder.get("machine") == this_machine() and isinstance(process, list):
+            if process_identity(process[0]) == process:
                 raise _busy(self._path.parent)
             return version
         deadline = time.monotonic() + EXPIRY_SECONDS
@@ -117,16 +116,3 @@ class _Lease:
                 raise _busy(self._path.parent)
             version = now
         return version
-
-
-def _machine() -> str:
-    """Containers on one host can share its name and still number their processes apart."""
-    namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()} {psutil.boot_time():.0f} {namespace.readlink() if namespace.exists() else ''}"
-
-
-def _process(pid: int) -> list[int] | None:
-    with suppress(psutil.NoSuchProcess):
-        if (process := psutil.Process(pid)).status() != psutil.STATUS_ZOMBIE:
-            return [pid, int(process.create_time())]
-    return None

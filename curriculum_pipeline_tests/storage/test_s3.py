@@ -150,8 +150,8 @@ def test_one_lease_at_a_time(bucket, monkeypatch):
     with ThreadPoolExecutor(1) as other:
         with lock.locked(bucket):
             assert take()
-            for machine in (lock._machine(), "another machine"):
-                monkeypatch.setattr(lock, "_machine", lambda machine=machine: machine)
+            for machine in (lock.this_machine(), "another machine"):
+                monkeypatch.setattr(lock, "this_machine", lambda machine=machine: machine)
                 with pytest.raises(UserError, match="another build is writing"):
                     other.submit(take).result()
         assert other.submit(take).result()
@@ -170,7 +170,7 @@ def test_a_lease_that_nobody_renews_is_taken_over_and_its_holder_told(bucket, mo
             done.wait(30)
 
     with ThreadPoolExecutor(1) as other, lock.locked(bucket):
-        monkeypatch.setattr(lock, "_machine", lambda: "another machine")
+        monkeypatch.setattr(lock, "this_machine", lambda: "another machine")
         other.submit(take)
         assert taken.wait(30)
         with pytest.raises(UserError, match="another build is writing"), lock.locked(bucket):
