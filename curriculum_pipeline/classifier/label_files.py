@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 from curriculum_pipeline.classifier.fasttext_file import PREFIX
 from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.corpus import jsonl, parquet
-from curriculum_pipeline.corpus.files import format_of
+from curriculum_pipeline.corpus import arrow, delimited, json_array, jsonl, parquet
+from curriculum_pipeline.corpus.files import Source, format_of
+from curriculum_pipeline.corpus.records import Record, sound
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.storage import Place
 
@@ -16,17 +16,29 @@ LEARNABILITY, EDUCATIONAL = "learnability", "educational_value"
 PUBLISHED = ("score", "int_score")
 
 
-def records(paths: Sequence[Place]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each record, with its place."""
+def records(paths: Sequence[Place], *fields: str) -> Iterator[tuple[str, Record]]:
+    """Each record, with its place. `fields` are those that a table's header may have, beyond the usual ones."""
     for path in paths:
-        read, unit = (parquet.read_records, "row") if format_of(path) == "parquet" else (jsonl.read_records, "line")
-        for number, record in read(path):
+        unit = "row" if format_of(path) in ("parquet", "arrow") else "line"
+        for number, record in _numbered(path, ["label", LEARNABILITY, EDUCATIONAL, *PUBLISHED, *fields]):
             yield f"{path}, {unit} {number}", record
 
 
+def _numbered(path: Place, fields: list[str]) -> Iterator[tuple[int, Record]]:
+    if (format := format_of(path)) == "csv":
+        with delimited.opened(path, fields, ["junk", "source"]) as table:
+            yield from (item for item in sound(table.records(), path) if any(item[1].values()))
+    elif format in ("parquet", "arrow"):
+        yield from (parquet if format == "parquet" else arrow).read_records(path)
+    else:
+        is_array = json_array.holds_one(path, Source.at(path, "jsonl").status.version)
+        yield from sound(json_array.read(path), path) if is_array else jsonl.read_records(path)
+
+
 def number_in(value: object) -> float:
+    """No label reaches 1,000, so a comma can only be a decimal one."""
     with suppress(ValueError):
-        return float(str(value).removeprefix(PREFIX))
+        return float(str(value).strip().removeprefix("'").removeprefix(PREFIX).replace(",", "."))
     return float("nan")
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from curriculum_pipeline.classifier.label_files import EDUCATIONAL, PUBLISHED, number_in, records
 from curriculum_pipeline.classifier.rubric import Rubric
+from curriculum_pipeline.corpus.records import encoded
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.storage import Place
 
 MIN_DOCUMENTS = 20
-FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+FLAGS = dict.fromkeys(["true", "yes", "1", "1.0"], True) | dict.fromkeys(["false", "no", "0", "0.0"], False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +52,11 @@ def read_labels(
     """Of more than `most` documents, a seeded uniform sample is kept, and only it is ever in memory."""
     rows: list[tuple[Any, ...]] = []
     rng, flagged, unflagged = random.Random(seed), False, None
-    for seen, (place, record) in enumerate(records(paths)):
+    for seen, (place, record) in enumerate(records(paths, rubric.name, text_field)):
         text, score = _text(record, text_field, place), _score(record, rubric, place)
         flag = _flag(record["junk"], place) if rubric.junk and record.get("junk") is not None else None
         flagged, unflagged = flagged or flag is not None, unflagged or (place if flag is None else None)
-        row = (text, score, flag, None if record.get("source") is None else _well_formed(str(record["source"])))
+        row = (text, score, flag, None if record.get("source") is None else encoded(str(record["source"])).decode())
         if most is None or seen < most:
             rows.append(row)
         elif (slot := rng.randrange(seen + 1)) < most:
@@ -74,12 +75,7 @@ def _text(record: dict[str, Any], field: str, place: str) -> str:
         raise UserError(f"{place}: has no `{field}`, only {list(record)}. Name the text's field with --text-field.")
     if not isinstance(record[field], str):
         raise UserError(f"{place}: `{field}` is {record[field]!r:.40}, not text.")
-    return _well_formed(record[field])
-
-
-def _well_formed(text: str) -> str:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
+    return encoded(record[field]).decode()
 
 
 def _score(record: dict[str, Any], rubric: Rubric, place: str) -> float:
@@ -97,6 +93,6 @@ def _score(record: dict[str, Any], rubric: Rubric, place: str) -> float:
 
 
 def _flag(value: object, place: str) -> bool:
-    if (flag := FLAGS.get(str(value).lower())) is None:
+    if (flag := FLAGS.get(str(value).strip().lower())) is None:
         raise UserError(f"{place}: `junk` is {value!r:.40}, not true or false.")
     return flag

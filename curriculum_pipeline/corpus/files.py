@@ -1,6 +1,7 @@
 """From what the user typed to the files that it means."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +10,32 @@ from typing import BinaryIO, Self
 import xxhash
 
 from curriculum_pipeline.config import SAMPLE
-from curriculum_pipeline.corpus.listing import expand
+from curriculum_pipeline.corpus.listing import Kind, expand
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.storage.files import digest_of, open_binary, read_range, status_of
 from curriculum_pipeline.storage.places import Place, Status
 
+COMPRESSED = r"(\.(gz|zstd?))?$"
 FORMATS = {
     "parquet": r"\.(parquet|pq)$",
-    # A plain .json in a folder is usually metadata, so it counts only when it is named.
-    "jsonl": r"\.(jsonl|ndjson)$|\.(jsonl?|ndjson)\.(gz|zstd?)$",
+    "jsonl": r"\.(jsonl|ndjson)" + COMPRESSED + r"|\.json\.(gz|zstd?)$",
     "llmc": r"\.bin$",
-    # So is a .txt, which counts only if the input itself ends that way.
-    "text": r"\.(txt|text)(\.(gz|zstd?))?$",
+    "text": r"\.(txt|text)" + COMPRESSED,
+    "wet": r"\.wet" + COMPRESSED,
+    "arrow": r"\.(arrows?|feather|ipc)$",
+    "csv": r"\.[ct]sv" + COMPRESSED,
+    "document": r"\.(md|markdown|py)$",
 }
+PATTERN = re.compile("|".join(f"(?P<{format}>{pattern})" for format, pattern in FORMATS.items()))
+# Of a folder's formats, only those of the first rank that it has are its corpus. In the last, the most bytes win.
+RANKS = (("parquet", "jsonl", "llmc", "text"), ("wet", "arrow"))
+WITH_COLUMNS = ("parquet", "jsonl", "arrow", "csv")
+ABOUT_A_CORPUS = re.compile(
+    r"(readme|licen[cs]e|notice|copying)([._-]\w+)?\.(txt|text|md|markdown)$|cache-\w+\.arrow$"
+    r"|(metadata|manifest|stats|state|dataset_infos?|dataset_dict)\.(json|[ct]sv)$"
+)
 SAMPLE_FILE = Path(__file__).parents[1] / "sample" / "corpus.jsonl"
-KNOWN = "Parquet, JSONL (plain, .gz or .zst), llm.c .bin or named .txt"
+KNOWN = "Parquet, JSONL, JSON, llm.c .bin, WET, Arrow, CSV, TSV, .txt, .md or .py"
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,12 @@ class Source:
 
 
 def format_of(path: Place) -> str | None:
-    return next((format for format, pattern in FORMATS.items() if re.search(pattern, path.name.lower())), None)
+    """A plain `.json` has none, since in a folder it is usually metadata."""
+    return found.lastgroup if (found := PATTERN.search(path.name.lower())) else None
+
+
+def is_json(path: Place) -> bool:
+    return bool(re.search(r"\.json" + COMPRESSED, path.name.lower()))
 
 
 def dump_of(path: Place | str) -> str | None:
@@ -93,22 +110,44 @@ def discover(inputs: Iterable[Place], ignore: Callable[[Place], bool]) -> tuple[
     for given in inputs:
         given = SAMPLE_FILE if str(given) == SAMPLE else given.expanduser() if isinstance(given, Path) else given
         kind, files = expand(given)
-        any_found = False
-        for path, status in files:
-            name, real = path.name.lower(), path.resolve()
-            if kind != "file" and ignore(real):
-                continue
-            format = format_of(path)
-            if format == "text" and (kind == "folder" or format_of(given) != "text"):
-                format = None
-            if format or (name.endswith(".json") and kind != "folder"):
-                format = format or "jsonl"
-                sources.setdefault(real, Source(path, format, status) if status else Source.at(path, format))
-                any_found = True
-            else:
-                others.append(path)
-        if not any_found:
+        listed = [(path, status, path.resolve()) for path, status in files]
+        listed = [item for item in listed if kind == "file" or not ignore(item[2])]
+        if not (chosen := _choose(given, kind, {path: status for path, status, _ in listed})):
             raise UserError(
                 f"{given}: {'not' if kind == 'file' else 'holds no file of'} {KNOWN}, going by the extension."
             )
+        for path, _, real in listed:
+            if source := chosen.get(path):
+                sources.setdefault(real, source)
+            else:
+                others.append(path)
     return list(sources.values()), others
+
+
+def _choose(given: Place, kind: Kind, files: dict[Place, Status | None]) -> dict[Place, Source]:
+    """Which of the files that one input turned up are the corpus, and not notes or statistics beside it."""
+    named = None if kind == "folder" else format_of(given) or ("json" if is_json(given) else None)
+    found: dict[str, list[Place]] = defaultdict(list)
+    notes = []
+    for path in files:
+        format = format_of(path) or ("json" if is_json(path) else "")
+        if format == "text" and named != "text":
+            format = "" if path.suffix.lower() not in (".txt", ".text") else "document"
+        if format != named and ABOUT_A_CORPUS.match(path.name.lower()):
+            notes += [path] * (format == "document")
+        elif format:
+            found["jsonl" if format == "json" and kind != "folder" else format].append(path)
+
+    def sources(paths: list[Place], format: str) -> dict[Place, Source]:
+        format = "jsonl" if format == "json" else format
+        return {path: Source(path, format, at) if (at := files[path]) else Source.at(path, format) for path in paths}
+
+    for rank in RANKS:
+        if chosen := {path: source for name in rank for path, source in sources(found.pop(name, []), name).items()}:
+            return chosen
+    rivals = [sources(paths, format) for format, paths in sorted(found.items())]
+    chosen = max(rivals, key=lambda rival: sum(source.size for source in rival.values()), default={})
+    if any(source.format == "document" for source in chosen.values()):
+        top = min(len(path.parts) for path in chosen)
+        chosen |= sources([path for path in notes if len(path.parts) > top], "document")
+    return chosen

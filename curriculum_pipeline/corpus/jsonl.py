@@ -2,47 +2,42 @@
 
 import codecs
 import json
-import math
 from collections.abc import Iterator
-from typing import Any
 
 import orjson
 
-from curriculum_pipeline.corpus import lines
-from curriculum_pipeline.corpus.pieces import NAMES, Batch, Piece, Reading
+from curriculum_pipeline.corpus import limits, lines, records
+from curriculum_pipeline.corpus.pieces import Batch, Piece, Reading
+from curriculum_pipeline.corpus.records import BadRecord, Document, Record
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.storage.places import Place
 
 pieces, content = lines.pieces, lines.content
-NAME_FIELDS = [[field.rpartition(".")[::2] for field in fields] for fields in NAMES.values()]
 
 
-def read_records(path: Place) -> Iterator[tuple[int, dict[str, Any]]]:
+def read_records(path: Place) -> Iterator[tuple[int, Record]]:
     """Each object of a file, with its line number."""
     for number, (offset, line) in enumerate(lines.read(path), 1):
-        if (record := _parse(line, path, offset)) is not None:
-            yield number, record
+        try:
+            if not line:
+                raise BadRecord(limits.too_long())
+            if (record := _parse(line, path, offset)) is not None:
+                yield number, record
+        except BadRecord as cause:
+            raise UserError(f"{path}, line {number}: {cause}") from cause
 
 
 def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
     path = piece.source.path
 
-    def parse(line: bytes, offset: int) -> lines.Parsed | None:
-        if (record := _parse(line, path, offset)) is None:
-            return None
-        text = record.get(reading.text_field, ...)
-        if not (text is None or isinstance(text, str)):
-            raise UserError(
-                f"{lines.place(path, offset)}: has no text in a field `{reading.text_field}`. "
-                f"Name the field with --text-field: {', '.join(record)[:200]}."
-            )
-        numbers = [_number(record, name, path, offset) for name in reading.columns]
-        return _encode(text or ""), [_name(record, fields) for fields in NAME_FIELDS], numbers
+    def parse(line: bytes, offset: int) -> Document | None:
+        record = _parse(line, path, offset)
+        return None if record is None else records.document(record, reading, offset)
 
-    return lines.batches(piece, parse, reading.columns)
+    return lines.batches(piece, reading, parse)
 
 
-def _parse(line: bytes, path: Place, offset: int) -> dict[str, Any] | None:
+def _parse(line: bytes, path: Place, offset: int) -> Record | None:
     try:
         record = orjson.loads(line)
     except orjson.JSONDecodeError:
@@ -52,34 +47,11 @@ def _parse(line: bytes, path: Place, offset: int) -> dict[str, Any] | None:
             # Python's own writer emits NaN and halves of surrogate pairs, which only its own reader accepts.
             record = json.loads(line.decode("utf-8-sig"))
         except json.JSONDecodeError as error:
+            lines.require_line_feeds(path, line, offset)
             cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-            raise UserError(f"{lines.place(path, offset)}: not one whole JSON object ({cause}).") from error
+            raise BadRecord(f"not one whole JSON object ({cause}).") from error
         except (ValueError, RecursionError) as error:
-            raise UserError(f"{lines.place(path, offset)}: not JSON in UTF-8 ({error}).") from error
+            raise BadRecord(f"not JSON in UTF-8 ({error}).") from error
     if not isinstance(record, dict):
-        raise UserError(f'{lines.place(path, offset)}: expected one object a line, such as {{"text": "..."}}.')
+        raise BadRecord('expected one object a line, such as {"text": "..."}. An array needs the extension .json.')
     return record
-
-
-def _name(record: dict[str, Any], fields: list[tuple[str, str]]) -> bytes | None:
-    for outer, field in fields:
-        holder = record.get(outer) if outer else record
-        if isinstance(holder, dict) and field in holder:
-            return None if holder[field] is None else _encode(str(holder[field]))
-    return None
-
-
-def _number(record: dict[str, Any], name: str, path: Place, offset: int) -> float:
-    try:
-        return math.nan if record[name] is None else float(record[name])
-    except (LookupError, TypeError, ValueError, OverflowError) as error:
-        raise UserError(
-            f"{lines.place(path, offset)}: has no number or null in `{name}`, which --signal names."
-        ) from error
-
-
-def _encode(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:  # Half of a surrogate pair becomes U+FFFD.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()

@@ -7,7 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from curriculum_pipeline.corpus import limits
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.pieces import PIECE_BYTES, Batch, Piece, Reading, even_ranges
 from curriculum_pipeline.errors import UserError, blame
@@ -99,7 +101,8 @@ def join(sources: list[Source], tokenizer: Tokenizer) -> tuple[list[Source], dic
     for (series, number), path in by_number.items():
         tail = b""
         while path in has_document and (following := by_number.get((series, number := number + 1))):
-            tail += files[following].read(0, leads.pop(following)).tobytes()
+            room = _most_tokens() + 1 - len(tail) // tokenizer.dtype.itemsize
+            tail += files[following].read(0, min(leads.pop(following), room)).tobytes()
             if following in has_document:
                 break
         tails[path] = tail
@@ -127,7 +130,10 @@ def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
     ordinary = tokens != tokenizer.end_of_text
     if len(starts := np.flatnonzero(~ordinary)):
         documents = Ragged(tokens[ordinary], np.append(starts, len(tokens)) - np.arange(len(starts) + 1))
-        yield Batch(tokenizer.decode(documents), {}, HEADER_BYTES + (offset + starts) * tokens.itemsize, documents)
+        if problems := _problems(documents, offset + starts, tokenizer):
+            documents = documents.take(np.arange(len(starts)), documents.lengths * problems.is_null().to_numpy(False))
+        places = HEADER_BYTES + (offset + starts) * tokens.itemsize
+        yield Batch(tokenizer.decode(documents), {}, places, documents, problems=problems)
 
 
 def runs(source: Source, tokenizer: Tokenizer) -> Iterator[Array]:
@@ -139,14 +145,31 @@ def _owned(piece: Piece, tokenizer: Tokenizer) -> tuple[int, Array]:
     """Where the piece's documents start, and their tokens."""
     file = _Input(piece.source, tokenizer)
     start = file.next_document(piece.start, piece.stop)
-    stop = file.next_document(piece.stop, file.count) if start < piece.stop else start
+    end = min(file.count, piece.stop + _most_tokens() + 1)
+    stop = file.next_document(piece.stop, end) if start < piece.stop else start
     tokens = file.read(start, stop)
     if start < stop == file.count:
         tokens = np.concatenate([tokens, np.frombuffer(piece.source.tail, file.dtype)])
-    if tokens.max(initial=0) >= tokenizer.size:
-        at = int(np.argmax(tokens >= tokenizer.size))
-        raise UserError(
-            f"{piece.source.path}, token {start + at:,}: {tokenizer.name} has no id {tokens[at]}. "
-            "Name the tokenizer that made it with --input-tokenizer."
-        )
     return start, tokens
+
+
+def _most_tokens() -> int:
+    return limits.DOCUMENT_BYTES // 4
+
+
+def _problems(documents: Ragged, starts: Array, tokenizer: Tokenizer) -> pa.Array | None:
+    found: dict[int, str] = {}
+    if documents.values.max(initial=0) >= tokenizer.size:
+        places = np.flatnonzero(documents.values >= tokenizer.size)
+        rows, first = np.unique(np.searchsorted(documents.offsets, places, "right") - 1, return_index=True)
+        for row, at in zip(rows.tolist(), places[first], strict=True):
+            found[row] = (
+                f"token {starts[row] + 1 + at - documents.offsets[row]:,}: {tokenizer.name} has no id "
+                f"{documents.values[at]}. Name the tokenizer that made it with --input-tokenizer."
+            )
+    for row in np.flatnonzero(documents.lengths > _most_tokens()).tolist():
+        found[row] = (
+            f"token {starts[row]:,}: is over the limit of {_most_tokens():,} tokens for one document. "
+            "Check --input-tokenizer and --end-of-text."
+        )
+    return pa.array(map(found.get, range(len(documents))), pa.string()) if found else None

@@ -14,6 +14,7 @@ from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.storage import key_of
 
 SMALLEST, LARGE, LARGEST = 8_000_000, 128_000_000, 1_024_000_000
+MOST_DOCUMENT_FILES = 2000
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -44,22 +45,29 @@ def pack(pieces: list[Piece]) -> list[Part]:
     folder's, in doublings, and a new folder changes no part of another. They pass `LARGE` only where a folder would
     otherwise have over 512 of them.
     """
+
+    def folder_of(piece: Piece) -> object:
+        """A tree of documents counts as one, or a part for each of its folders would cost more than the text."""
+        return None if piece.source.format == "document" else piece.source.path.parent
+
     sizes: Counter[object] = Counter()
     for piece in pieces:
         sizes[piece.source.path] += piece.size
-        sizes[piece.source.path.parent] += piece.size
+        sizes[folder_of(piece)] += piece.size
 
     def owner(piece: Piece) -> object:
         path = piece.source.path
-        return path if sizes[path] >= SMALLEST else path.parent
+        return path if sizes[path] >= SMALLEST else folder_of(piece)
 
     parts = []
     for _, group in itertools.groupby(pieces, owner):
         run = list(group)
         ends = np.cumsum([piece.size + 1 for piece in run])
-        folder = sizes[run[0].source.path.parent]
+        folder = sizes[folder_of(run[0])]
         most = min(LARGE << (folder // (512 * LARGE)).bit_length(), LARGEST)
         count = -(-ends[-1] // min(SMALLEST << (folder // SMALLEST).bit_length() // 2, most))
+        if run[0].source.format == "document":
+            count = max(count, len(run) // MOST_DOCUMENT_FILES)
         numbers = (ends - 1) * count // ends[-1]
         bounds = [0, *(np.flatnonzero(np.diff(numbers)) + 1), len(run)]
         parts += [Part(tuple(run[start:stop])) for start, stop in itertools.pairwise(bounds)]

@@ -21,6 +21,7 @@ class Reading:
     text_field: str
     tokenizer: Tokenizer  # Of .bin files.
     columns: tuple[str, ...] = ()  # Of numbers, to read beside the text.
+    skip_bad_records: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,12 @@ class Batch:
     byte_offsets: Array | None = None
     tokens: Ragged | None = None
     numbers: dict[str, Array] = field(default_factory=dict)  # A null is NaN.
+    # If any record is damaged: `place: cause` for each that is, and its text is empty. The place may be left blank.
+    problems: pa.Array | None = None
+
+    @property
+    def problem_column(self) -> pa.Array:
+        return pa.nulls(len(self.texts), pa.string()) if self.problems is None else self.problems
 
     @property
     def kind(self) -> tuple[bool, ...]:
@@ -61,8 +68,16 @@ class Batch:
             return values[0] if values[0] is None or len(values) == 1 else join(values)
 
         joins: dict[str, Any] = {"texts": Ragged.join, "byte_offsets": np.concatenate, "tokens": Ragged.join}
-        names = {name: pa.concat_arrays([batch.named(name) for batch in batches]) for name in NAMES}
-        return cls(names=names, **{name: joined(name, join) for name, join in joins.items()})
+
+        def strings(columns: list[pa.Array | None]) -> pa.Array:
+            if all(column is None for column in columns):
+                return pa.nulls(sum(len(batch.texts) for batch in batches), pa.string())
+            pairs = zip(columns, batches, strict=True)
+            return pa.concat_arrays([column or pa.nulls(len(batch.texts), pa.string()) for column, batch in pairs])
+
+        names = {name: strings([batch.names.get(name) for batch in batches]) for name in NAMES}
+        problems = strings([batch.problems for batch in batches])
+        return cls(names=names, problems=problems, **{name: joined(name, join) for name, join in joins.items()})
 
 
 def even_ranges(length: int, most: int) -> list[tuple[int, int]]:

@@ -5,23 +5,16 @@ from collections.abc import Iterator
 
 from curriculum_pipeline.corpus import lines
 from curriculum_pipeline.corpus.pieces import Batch, Piece, Reading
-from curriculum_pipeline.errors import UserError
+from curriculum_pipeline.corpus.records import NAMELESS, Document, decoded
 
 pieces, content = lines.pieces, lines.content
 
 
 def batches(piece: Piece, reading: Reading) -> Iterator[Batch]:
-    def parse(line: bytes, offset: int) -> lines.Parsed:
+    def parse(line: bytes, offset: int) -> Document:
         text = (line if offset else line.removeprefix(codecs.BOM_UTF8)).removesuffix(b"\n").removesuffix(b"\r")
-        try:
-            text.decode()
-        except UnicodeDecodeError as error:
-            cause = f"not UTF-8 ({error.reason} at byte {error.start + 1})"
-            raise UserError(
-                f"{lines.place(piece.source.path, offset)}: {cause}. Convert the file, as with iconv."
-            ) from error
-        if not offset and not line.endswith(b"\n") and b"\r" in text:
-            raise UserError(f"{piece.source.path}: its lines end in CR alone. Convert them to LF or CRLF.")
-        return b"" if text.isspace() else text, [], []
+        lines.require_line_feeds(piece.source.path, line, offset)
+        decoded(text)
+        return b"" if text.isspace() else text, NAMELESS, (), offset, None
 
-    return lines.batches(piece, parse)
+    return lines.batches(piece, reading, parse)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from curriculum_pipeline.corpus import lines
+from curriculum_pipeline.corpus import limits, streams
 from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array
@@ -41,8 +41,8 @@ def _frames(path: Path) -> Iterator[pl.DataFrame]:
     if not path.is_file():
         raise UserError(f"{path}: no such file of scores. `curriculum score` makes one.")
     problem = "damaged, or not a file that `curriculum score` wrote"
-    with lines.opened(path) as stream, blame(path, problem, ValueError, pl.exceptions.PolarsError):
-        while block := stream.read(BLOCK_BYTES) + stream.readline():
+    with streams.opened(path) as stream, blame(path, problem, ValueError, pl.exceptions.PolarsError):
+        while block := stream.read(BLOCK_BYTES) + stream.readline(limits.DOCUMENT_BYTES):
             frame = pl.read_ndjson(io.BytesIO(block), schema=SCHEMA | {"format_version": pl.Int64})
             for name in ("format_version", "source_digest", "row", "tokens"):
                 if frame[name].null_count():

@@ -14,6 +14,7 @@ class FilterSettings(Options):
     scores: Path | None = Field(None, description="The file that `curriculum score` wrote for this input.")
     threshold: float | None = Field(None, description="Keep the documents with this score or more.")
     top: Share | None = Field(None, description="Keep the best documents, up to this share of the tokens, such as 10%.")
+    text_field: str = Field("text", description="The column of text, by which the header of a CSV file is found.")
     input_tokenizer: str = ScoreSettings.model_fields["input_tokenizer"]  # type: ignore[assignment]
     end_of_text: str | None = ScoreSettings.model_fields["end_of_text"]  # type: ignore[assignment]
 

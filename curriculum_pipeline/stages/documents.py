@@ -9,6 +9,7 @@ import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.corpus import formats
+from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.grams import SKETCH_SIZE, grams_of, sketch
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.corpus.pieces import NAMES, Batch
@@ -29,7 +30,7 @@ VERSION = 1
 LAYOUT = 2
 BATCH_BYTES = 8_000_000
 SCHEMA = pa.schema(
-    dict.fromkeys(NAMES, pa.string())
+    dict.fromkeys([*NAMES, "problem"], pa.string())
     | {"piece": pa.int32(), "byte_offset": pa.int64()}
     | dict.fromkeys(["text_hash", "checksum", "model_checksum"], pa.uint64())
     | dict.fromkeys(["bytes", "tokens", "model_tokens"], pa.int64())
@@ -51,6 +52,7 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
         model_tokens = tokens if _one_tokenizer(tools) else _encode(tools, batch, tools.classifier.tokenizer)
         checksums = tokens.hashes()
         columns = batch.names | {
+            "problem": batch.problem_column,
             "piece": pieces,
             "byte_offset": pa.nulls(count, pa.int64()) if batch.byte_offsets is None else batch.byte_offsets,
             "text_hash": texts.hashes(),
@@ -63,8 +65,7 @@ def analyse(tools: Tools, part: Part) -> Iterator[Analysed]:
         words = words_of(texts)
         table = pa.record_batch(columns | measure(texts, words), schema=SCHEMA)
         yield Analysed(table, tokens, model_tokens, words.hashes)
-    for source in {piece.source for piece in part.pieces}:
-        source.require_unchanged()
+    formats.for_each(Source.require_unchanged, {piece.source for piece in part.pieces})
 
 
 def stored(tools: Tools, part: Part) -> Place | None:
@@ -103,6 +104,8 @@ def _write(tools: Tools, part: Part, table: Place) -> None:
                 file.write(stream.values.data)
     column = pa.FixedSizeListArray.from_arrays(np.concatenate(sketches), SKETCH_SIZE)
     made = pa.Table.from_batches(batches, SCHEMA).append_column("sketch", column)
+    if made["problem"].null_count == len(made):
+        made = made.drop_columns("problem")
     write_table(
         table, made.drop_columns("dump").append_column("dump", made["dump"].combine_chunks().dictionary_encode())
     )

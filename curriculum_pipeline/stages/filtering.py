@@ -6,10 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from curriculum_pipeline.config import ScoreSettings
-from curriculum_pipeline.corpus import lines, llmc
-from curriculum_pipeline.corpus.files import Source, discover, format_of
+from curriculum_pipeline.corpus import formats, json_array, llmc, streams
+from curriculum_pipeline.corpus.files import Source, discover, format_of, is_json
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.filtering.copies import copy_lines, copy_parquet, copy_tokens
+from curriculum_pipeline.filtering.copies import (
+    copy_array,
+    copy_arrow,
+    copy_lines,
+    copy_parquet,
+    copy_table,
+    copy_tokens,
+)
 from curriculum_pipeline.filtering.scores import AGAIN, read_scores
 from curriculum_pipeline.filtering.selection import top_share
 from curriculum_pipeline.filtering.settings import FilterSettings
@@ -18,7 +25,15 @@ from curriculum_pipeline.storage import atomic
 from curriculum_pipeline.storage.store import Store
 from curriculum_pipeline.tokenizer import Tokenizer
 
-EXTENSIONS = {"parquet": ".parquet", "jsonl": ".jsonl", "text": ".txt", "llmc": ".bin"}
+EXTENSIONS = {
+    "parquet": ".parquet",
+    "jsonl": ".jsonl",
+    "text": ".txt",
+    "llmc": ".bin",
+    "arrow": ".arrow",
+    "csv": ".csv or .tsv",
+    "json": ".json",
+}
 
 
 class Filtered(NamedTuple):
@@ -37,7 +52,7 @@ def write_filtered(settings: FilterSettings) -> Filtered:
     store = Store()
     sources, _ = discover(settings.inputs, lambda path: path == sidecar.resolve() or store.is_working_state(path))
     _check_paths(sources, sidecar, out)
-    format = sources[0].format
+    format = _format(sources[0])
     if format == "llmc":
         tokenizer = _input_tokenizer(settings)
         sources, _ = llmc.join(sources, tokenizer)
@@ -61,8 +76,14 @@ def write_filtered(settings: FilterSettings) -> Filtered:
             copy_parquet(sources, take, draft)
         elif format == "llmc":
             copy_tokens(sources, take, draft, tokenizer)
+        elif format == "arrow":
+            copy_arrow(sources, take, draft)
+        elif format == "csv":
+            copy_table(sources, take, draft, streams.compression(out), settings.text_field)
+        elif format == "json":
+            copy_array(sources, take, draft, streams.compression(out))
         else:
-            copy_lines(sources, take, draft, lines.compression(out))
+            copy_lines(sources, take, draft, streams.compression(out))
         for source in sources:
             source.require_unchanged()
             if len(left[source]):
@@ -78,13 +99,23 @@ def _check_paths(sources: list[Source], sidecar: Path, out: Path) -> None:
             raise UserError(f"{out}: is one of the inputs, and would be lost. Choose another --out.")
     if out.exists() and not out.is_file():
         raise UserError(f"{out}: is not a file. Give --out a file's name.")
-    format = sources[0].format
+    format = _format(sources[0])
     for source in sources:
-        if source.format != format:
+        if _format(source) != format:
             raise UserError(f"{source.path}: is not in the format of {sources[0].path}. Filter one format at a time.")
-    misleading = format in ("parquet", "llmc") and lines.compression(out)
-    if misleading or format_of(out) not in (format, None):
+    if format not in EXTENSIONS:
+        raise UserError(
+            f"{sources[0].path}: `filter` cannot write {'WET' if format == 'wet' else 'a file for each document'}. "
+            "Use `curriculum build --min-score` or `--top`, or pick documents by the `doc_id` of their scores."
+        )
+    misleading = format in ("parquet", "llmc", "arrow") and streams.compression(out)
+    named = "json" if format == "json" and is_json(out) else format_of(out)
+    if misleading or named not in (format, None):
         raise UserError(f"{out}: the output has the input's format, so end its name in {EXTENSIONS[format]}.")
+
+
+def _format(source: Source) -> str:
+    return "json" if formats.reader(source) is json_array else source.format
 
 
 def _input_tokenizer(settings: FilterSettings) -> Tokenizer:

@@ -10,12 +10,14 @@ import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.corpus.parts import Part
+from curriculum_pipeline.corpus.problems import Skipped
 from curriculum_pipeline.draws import TOP, mix
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.stages import documents, own_signals, scores
 from curriculum_pipeline.stages.origins import Origins, RowCounter
+from curriculum_pipeline.stages.skipping import Skipping
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place
@@ -49,6 +51,8 @@ class Inventory:
     parts: list[ScoredPart]
     digests: dict[str, int]  # For each file, of the documents that were read from it.
     counts: Counter[str]
+    skipped_count: int
+    skipped: list[Skipped]
 
 
 class Inventories(NamedTuple):
@@ -71,15 +75,16 @@ class Inventories(NamedTuple):
 
 def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Inventory:
     counter = RowCounter([piece.source.path for part in parts for piece in part.pieces] or [Path()])
-    scored = []
+    scored, skipping = [], Skipping(tools.reading.skip_bad_records)
     digests: dict[str, int] = defaultdict(int)
     counts: Counter[str] = Counter()
     for number, part in enumerate(parts, first_number):
         table = documents.stored(tools, part)
         if not table or not (path := scores.stored(tools, part)):
             raise UserError(f"The part {part.name} has no scores yet. Materialize `documents` and `scores` first.")
-        columns = numbers(read_table(table))
+        columns = numbers(stored := read_table(table))
         origins = counter.origins(part, columns["piece"])
+        skipping.add(part, stored, origins)
         paths = [path, *own_signals.paths(tools, part, table)]
         unsalted = ScoredPart(number, part.size, table, paths, origins, np.zeros(len(part.pieces), np.uint64))
         sums = np.zeros(len(part.pieces), np.uint64)
@@ -97,4 +102,4 @@ def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Invent
         salts[source] = xxhash.xxh3_64_intdigest(str(repeats[digest]).encode(), digest)
         repeats[digest] += 1
     salted = [replace(part, salts=np.array([salts[path] for path in part.origins.paths], np.uint64)) for part in scored]
-    return Inventory(salted, dict(digests), counts)
+    return Inventory(salted, dict(digests), counts, skipping.count, skipping.listed())

@@ -29,6 +29,7 @@ class Origins:
     paths: list[str]
     names: list[str]
     first_rows: Array  # -1 where a sample skipped the pieces that would tell.
+    are_documents: Array  # Whether the whole file is one.
 
     def rows(self, pieces: Array) -> Array:
         """Each document's row in its file, or -1."""
@@ -36,13 +37,13 @@ class Origins:
         return np.where(self.first_rows[pieces] < 0, -1, self.first_rows[pieces] + within)
 
     def ids(self, table: pa.Table) -> pa.ChunkedArray:
-        """A document with no id of its own is named `file:row`, or `file@byte` if its row is unknown."""
+        """A document with no id of its own is named `file:row`, or `file@byte` if its row is unknown, or `file`."""
         pieces, ids = table["piece"].to_numpy(), table["doc_id"]
         if ids.null_count:
             names, rows = pa.array(self.names).take(pieces), self._known_rows(pieces)
             by_row = pc.binary_join_element_wise(names, rows.cast(pa.string()), ":")
             by_byte = pc.binary_join_element_wise(names, table["byte_offset"].cast(pa.string()), "@")
-            ids = pc.coalesce(ids, by_row, by_byte)
+            ids = pc.coalesce(ids, pc.if_else(self.are_documents[pieces], names, by_row), by_byte)
         return ids
 
     def describe(self, table: pa.Table, rubric: Rubric) -> dict[str, pa.Array]:
@@ -86,4 +87,5 @@ class RowCounter:
             first_rows.append(row)
         paths = [piece.source.path for piece in part.pieces]
         names = [shown("/".join(path.parts[self._depth :])) for path in paths]
-        return Origins([shown(path) for path in paths], names, np.array(first_rows, np.int64))
+        are_documents = np.array([piece.source.format == "document" for piece in part.pieces])
+        return Origins([shown(path) for path in paths], names, np.array(first_rows, np.int64), are_documents)

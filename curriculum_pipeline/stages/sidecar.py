@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from curriculum_pipeline.classifier.grading import label_of
 from curriculum_pipeline.config import ScoreSettings
-from curriculum_pipeline.corpus import formats, lines, llmc
+from curriculum_pipeline.corpus import formats, llmc, streams
 from curriculum_pipeline.corpus.files import Source, discover
 from curriculum_pipeline.corpus.jsonl import read_records
 from curriculum_pipeline.corpus.parts import pack
@@ -20,6 +21,7 @@ from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.origins import RowCounter
 from curriculum_pipeline.stages.pinned import Choice
+from curriculum_pipeline.stages.skipping import Skipping
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.workers import Workers
@@ -30,6 +32,8 @@ class Scored(NamedTuple):
     empty: int
     leading_tokens_left_out: int
     model: Choice
+    skipped: int  # Damaged records, which are not counted as empty.
+    first_skipped: list[str]
 
 
 def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
@@ -42,14 +46,18 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
     parts = pack(formats.cut(sources, tools.reading, workers, tools.store))
     counter, documents, empty = RowCounter(source.path for source in sources), 0, 0
     tables = workers.map(partial(scores.without_storing, tools), parts, [part.size for part in parts], "scoring")
-    digest = cache(Source.digest)
+    digest, skipping = cache(Source.digest), Skipping(tools.reading.skip_bad_records)
     with (
         blame(out, "cannot write it", OSError),
         atomic(out) as draft,
-        lines.writing(draft, lines.compression(out)) as file,
+        streams.writing(draft, streams.compression(out)) as file,
     ):
         for part, table in zip(parts, tables, strict=True):
-            columns = counter.origins(part, table["piece"].to_numpy()).describe(table, rubric)
+            origins = counter.origins(part, table["piece"].to_numpy())
+            skipping.add(part, table, origins)
+            columns = origins.describe(table, rubric)
+            if skipping.allowed:
+                columns["skipped"] = pc.replace_substring_regex(table["problem"], "^.*?: ", "", max_replacements=1)
             first = {"doc_id": columns["doc_id"], "score": columns[score_column(rubric)]}
             if tools.classifier.has_labels:
                 columns.pop("label", None)  # A rubric of that name has its score in `score`.
@@ -58,11 +66,11 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
             frame = pl.DataFrame(pa.table(first | columns | {"source_digest": digests}).drop_columns("byte_offset"))
             file.write(frame.with_columns(format_version=VERSION).write_ndjson().encode())
             documents, empty = documents + len(frame), empty + frame["score"].null_count()
-        for source in sources:
-            source.require_unchanged()
+        formats.for_each(Source.require_unchanged, sources)
+        skipped = list(map(str, skipping.listed()))
         if not documents:
             raise UserError(f"{', '.join(map(str, settings.inputs))}: the corpus is empty.")
-    return Scored(documents, empty, sum(left_out.values()), tools.choice)
+    return Scored(documents, empty - skipping.count, sum(left_out.values()), tools.choice, skipping.count, skipped)
 
 
 def _is_sidecar(path: Place) -> bool:

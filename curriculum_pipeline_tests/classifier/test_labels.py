@@ -32,7 +32,7 @@ def test_scores_may_be_spelled_in_several_ways_and_junk_left_out(tmp_path, rubri
     assert labels.scores.tolist() == [3, 3, 3, 3, 2.5] * 4
     assert labels.junk is None
     assert labels.sources == ["web"] * 20
-    assert labels.texts[0].encode() == b"0 ?"
+    assert labels.texts[0] == "0 \ufffd"
 
 
 @pytest.mark.parametrize(
