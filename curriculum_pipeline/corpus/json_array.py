@@ -73,7 +73,8 @@ class _Window:
         return found[0]
 
     def take(self, mark: str) -> bool:
-        self._at += (found := self.next_mark() == mark)
+        found = self.next_mark() == mark
+        self._at += found
         return found
 
     def value(self) -> tuple[int, object, str]:

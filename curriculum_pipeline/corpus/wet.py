@@ -25,7 +25,7 @@ class _Rationed:
 
     def read(self, size: int) -> bytes:
         if self.left < 0:
-            raise ValueError("its header does not end")
+            raise ValueError("its header is over the limit of 1 MB")
         block = self._stream.read(size)
         self.left -= len(block)
         return block
