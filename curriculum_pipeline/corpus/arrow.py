@@ -20,7 +20,7 @@ from curriculum_pipeline.storage.files import mapped, open_binary
 from curriculum_pipeline.storage.places import Place
 
 BATCH_ROWS = 1 << 16
-FAULTS = (OSError, pa.ArrowException, ValueError, struct.error)
+FAULTS = (OSError, EOFError, pa.ArrowException, ValueError, struct.error)
 pieces, content = streams.pieces, streams.content
 
 

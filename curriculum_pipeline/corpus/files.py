@@ -10,7 +10,7 @@ from typing import BinaryIO, Self
 import xxhash
 
 from curriculum_pipeline.config import SAMPLE
-from curriculum_pipeline.corpus.listing import Kind, expand
+from curriculum_pipeline.corpus.listing import Kind, expand, real_paths
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.storage.files import digest_of, open_binary, read_range, status_of
 from curriculum_pipeline.storage.places import Place, Status
@@ -110,13 +110,14 @@ def discover(inputs: Iterable[Place], ignore: Callable[[Place], bool]) -> tuple[
     for given in inputs:
         given = SAMPLE_FILE if str(given) == SAMPLE else given.expanduser() if isinstance(given, Path) else given
         kind, files = expand(given)
-        listed = [(path, status, path.resolve()) for path, status in files]
-        listed = [item for item in listed if kind == "file" or not ignore(item[2])]
-        if not (chosen := _choose(given, kind, {path: status for path, status, _ in listed})):
+        statuses = dict(files)
+        pairs = zip(statuses, real_paths(statuses), strict=True)
+        listed = {path: real for path, real in pairs if kind == "file" or not ignore(real)}
+        if not (chosen := _choose(given, kind, {path: statuses[path] for path in listed})):
             raise UserError(
                 f"{given}: {'not' if kind == 'file' else 'holds no file of'} {KNOWN}, going by the extension."
             )
-        for path, _, real in listed:
+        for path, real in listed.items():
             if source := chosen.get(path):
                 sources.setdefault(real, source)
             else:

@@ -86,9 +86,8 @@ class _Window:
                     if not (self._is_at_edge(end) and self._widen()):
                         break
                 except json.JSONDecodeError as error:
-                    ahead = error.pos - self._at
                     if not ((self._is_at_edge(error.pos) or "Unterminated" in error.msg) and self._widen()):
-                        self._move(self._at + ahead)
+                        self._move(error.pos)
                         raise self.fault(error.msg.removesuffix(" at").removesuffix(" starting")) from error
         found = self._line, value, self._text[self._at : end]
         self._move(end)
@@ -107,6 +106,6 @@ class _Window:
     def _widen(self) -> bool:
         if (held := len(self._text) - self._at) > limits.DOCUMENT_BYTES:
             raise UserError(f"{self._path}, line {self._line}: {limits.too_long()}")
-        more = self._file.read(min(max(held, WINDOW), limits.DOCUMENT_BYTES + 1 - held))
-        self._text, self._at = self._text[self._at :] + more, 0
+        if more := self._file.read(min(max(held, WINDOW), limits.DOCUMENT_BYTES + 1 - held)):
+            self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)

@@ -49,7 +49,10 @@ def _parse(line: bytes, path: Place, offset: int) -> Record | None:
         except json.JSONDecodeError as error:
             lines.require_line_feeds(path, line, offset)
             cause = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
-            raise BadRecord(f"not one whole JSON object ({cause}).") from error
+            hint = " An array needs the extension .json." * (
+                not offset and line.lstrip(codecs.BOM_UTF8).startswith(b"[")
+            )
+            raise BadRecord(f"not one whole JSON object ({cause}).{hint}") from error
         except (ValueError, RecursionError) as error:
             raise BadRecord(f"not JSON in UTF-8 ({error}).") from error
     if not isinstance(record, dict):

@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,15 @@ def expand(given: Place) -> tuple[Kind, Iterable[Listed]]:
     if found := _local(given) if isinstance(given, Path) else _remote(given):
         return found
     raise UserError(f"{given}: no such file or folder, and no match as a glob.")
+
+
+def real_paths(paths: Iterable[Place]) -> list[Place]:
+    """Each folder is resolved once, since for tiny files that costs more than reading them."""
+    folder = cache(Path.resolve)
+    return [
+        folder(path.parent) / path.name if isinstance(path, Path) and not path.is_symlink() else path.resolve()
+        for path in paths
+    ]
 
 
 def _is_skipped(name: str, in_build: bool, nested: bool) -> bool:

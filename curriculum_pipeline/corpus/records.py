@@ -64,7 +64,8 @@ def batches(found: Iterable[Document], reading: Reading) -> Iterator[Batch]:
     waiting, size = [], 0
     for each in found:
         waiting.append(each)
-        if (size := size + len(each[0]) + ROW_BYTES) > 2 * PIECE_BYTES:
+        size += len(each[0]) + ROW_BYTES
+        if size > 2 * PIECE_BYTES or (each[-1] and not reading.skip_bad_records):
             yield _batch(waiting, reading)
             waiting, size = [], 0
     if waiting:

@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from curriculum_pipeline.corpus import limits
 from curriculum_pipeline.corpus.files import Source
-from curriculum_pipeline.corpus.pieces import PIECE_BYTES, Piece, Reading
+from curriculum_pipeline.corpus.pieces import Piece, Reading
 from curriculum_pipeline.corpus.records import decoded
 from curriculum_pipeline.errors import blame
 from curriculum_pipeline.storage.files import for_arrow
 from curriculum_pipeline.storage.places import Place
 
 COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
-USUAL_COMPRESSION, UNUSUAL_COMPRESSION = 3, 32
+USUAL_COMPRESSION, UNUSUAL_COMPRESSION = 3, 16
 BUFFER_BYTES = 1 << 18
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -41,7 +41,7 @@ class _Expanding(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self._stream.readinto(buffer)
         self._expanded += count
-        if not self._measured and self._expanded > UNUSUAL_COMPRESSION * self._stored.tell() + PIECE_BYTES:
+        if not self._measured and self._expanded > max(UNUSUAL_COMPRESSION * self._stored.tell(), BUFFER_BYTES):
             self._measure()
         return count
 

@@ -10,6 +10,7 @@ from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.corpus import formats, llmc
 from curriculum_pipeline.corpus.files import Source, discover
 from curriculum_pipeline.corpus.holdout import Side, Split
+from curriculum_pipeline.corpus.listing import real_paths
 from curriculum_pipeline.corpus.parts import Part, pack, sampling_ranks
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.ragged import Array
@@ -47,10 +48,11 @@ class Corpus:
         self.validation_tools = tools.for_text_in(None)
         self.benchmark_tools = tools.for_text_in(settings.decontaminate_field)
         out = settings.out.resolve()
+        staging = out / STAGING
         written = {out / name for name in Output(out).owned()}
 
         def ignore(path: Place) -> bool:
-            return path in written or bool(inside(path, out / STAGING)) or tools.store.is_working_state(path)
+            return path in written or bool(inside(path, staging)) or tools.store.is_working_state(path)
 
         self.passed_over: list[Place] = []
         found = [source for arrival in arrivals for source in arrival]
@@ -59,11 +61,13 @@ class Corpus:
             found.sort(key=lambda source: source.path.parts)
         given, _ = discover(settings.val, ignore)
         self.benchmarks, _ = discover(settings.decontaminate, ignore)
+        paths = [source.path for source in found + given + self.benchmarks]
+        real = dict(zip(paths, real_paths(paths), strict=True))
         for source in found + given:
-            if source.path.resolve() in written:
+            if real[source.path] in written:
                 raise UserError(f"{source.path}: is part of the build that --out would replace. Choose another --out.")
-        real = {source.path.resolve() for source in given + self.benchmarks}
-        found = [source for source in found if source.path.resolve() not in real]
+        kept_out = {real[source.path] for source in given + self.benchmarks}
+        found = [source for source in found if real[source.path] not in kept_out]
         named_validation = [source for source in found if source.is_validation]
         self.validation, left_out = llmc.join(given + named_validation, tools.reading.tokenizer)
         self.training, self.left_out = llmc.join(

@@ -11,34 +11,14 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curriculum_pipeline.config import ScoreSettings
-from curriculum_pipeline.corpus import formats, llmc
+from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.corpus.files import discover
 from curriculum_pipeline.corpus.parts import pack, sampling_ranks
-from curriculum_pipeline.stages.tools import Tools
-from curriculum_pipeline.storage.store import Store
-from curriculum_pipeline.workers import Workers
 from curriculum_pipeline_tests import corpora
+from curriculum_pipeline_tests.corpus.reading import READING, batches, pieces, sources, texts
 
-READING = Tools(ScoreSettings(inputs=".", out=".")).reading
 TEXTS = ["One.", "Zwei\u2028drei\nvier \U0001f600", "nul \0 here"]
 LINES = "".join(json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in TEXTS).encode()
-
-
-def sources(*paths):
-    return discover(paths, lambda _: False)[0]
-
-
-def pieces(*paths):
-    return formats.cut(llmc.join(sources(*paths), READING.tokenizer)[0], READING, Workers(1), Store())
-
-
-def batches(*paths):
-    return [batch for piece in pieces(*paths) for batch in formats.read(piece, READING)]
-
-
-def texts(*paths):
-    return [text for batch in batches(*paths) for text in batch.texts.texts()]
 
 
 @pytest.mark.parametrize(
