@@ -6,6 +6,7 @@ Parsing is a hundred times slower than the other measures, so only a text that o
 import ast
 import re
 import warnings
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,9 @@ TOKEN = re.compile(
     re.DOTALL,
 )
 BLOCKS = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.TryStar, ast.With, ast.AsyncWith, ast.Match)
+SIMPLE = {ast.Expr, ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Return, ast.Raise, ast.Import, ast.ImportFrom}
+BRANCH = re.compile(rb"(?:if|or|and)\b")  # And `for`. No expression branches without one.
+SHALLOW_BYTES = 200  # A longer statement may nest too deep for radon, which makes its measures null.
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -47,7 +51,8 @@ def _parts(source: bytes) -> tuple[int, int, int] | None:
             tree = ast.parse(text, feature_version=(3, 11))
         if all(map(_could_be_prose, tree.body)):
             return None
-        return _cyclomatic(tree), _nesting(tree), sum(map(bool, TOKEN.findall(text)))
+        nesting, tokens = _prune(tree, source.splitlines()), TOKEN.findall(text)
+        return _cyclomatic(tree), nesting, len(tokens) - tokens.count("")
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # The last two: it nests absurdly deep.
         return None
 
@@ -74,13 +79,24 @@ def _cyclomatic(tree: ast.Module) -> int:
     return hardest
 
 
-def _nesting(tree: ast.Module) -> int:
-    deepest, nodes = 0, [(statement, 0) for statement in tree.body]
+def _prune(tree: ast.Module, lines: list[bytes]) -> int:
+    """Give the deepest nesting, and drop the statements that cannot branch, on which radon spends most of its time."""
+
+    def matters(node: Any) -> bool:
+        if type(node) not in SIMPLE:
+            return True
+        spelling = b" ".join(lines[node.lineno - 1 : node.end_lineno])
+        return len(spelling) > SHALLOW_BYTES or bool(BRANCH.search(spelling))
+
+    deepest = 0
+    nodes: list[tuple[Any, int]] = [(tree, 0)]
     for node, depth in nodes:
         inside = depth + isinstance(node, BLOCKS + DEFINITIONS)
         deepest = max(deepest, inside)
         for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-            for child in getattr(node, field, ()):
-                is_elif = field == "orelse" and isinstance(child, ast.If) and child.col_offset == node.col_offset
-                nodes.append((child, depth if is_elif else inside))
+            if children := getattr(node, field, None):
+                children[:] = list(filter(matters, children)) or [ast.Pass()]  # An `else` counts, however plain.
+                for child in children:
+                    is_elif = field == "orelse" and isinstance(child, ast.If) and child.col_offset == node.col_offset
+                    nodes.append((child, depth if is_elif else inside))
     return deepest
