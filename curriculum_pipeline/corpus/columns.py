@@ -14,7 +14,8 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array, Ragged, runs_of
 from curriculum_pipeline.storage.places import Place
 
-TEXT_TYPES = ("string", "large_string", "string_view", "binary", "large_binary", "binary_view", "null")
+PLAIN_TYPES = ("string", "large_string", "binary", "large_binary")
+TEXT_TYPES = (*PLAIN_TYPES, "string_view", "binary_view", "null")
 TEXT = "text"
 LARGEST_BATCH = 8 * PIECE_BYTES
 
@@ -58,11 +59,14 @@ def lengths(column: pa.Array) -> Array:
 
 def batches(path: Place, rows: pa.RecordBatch, leaves: dict[str, str], reading: Reading) -> Iterator[Batch]:
     columns = {name: at(rows, leaf) for name, leaf in leaves.items()}
-    sizes = lengths(columns[TEXT])
-    for run in runs_of(sizes + limits.ROW_BYTES, LARGEST_BATCH):
+    text = columns[TEXT]
+    is_small = str(text.type) in PLAIN_TYPES and text.get_total_buffer_size() < min(
+        LARGEST_BATCH, limits.DOCUMENT_BYTES
+    )
+    for run in [slice(None)] if is_small else runs_of(lengths(text) + limits.ROW_BYTES, LARGEST_BATCH):
         with blame(path, "--signal needs numbers", pa.ArrowException):
             numbers = {name: rows[name][run].cast(pa.float64(), False).to_numpy(False) for name in reading.columns}
-        texts, problems = _texts(columns[TEXT][run], sizes[run])
+        texts, problems = _texts(text[run], is_small)
         names = {name: _names(column[run]) for name, column in columns.items() if name != TEXT}
         yield Batch(texts, names, numbers=numbers, problems=problems)
 
@@ -71,13 +75,13 @@ def _is_text(kind: pa.DataType) -> bool:
     return str(kind.value_type if pa.types.is_dictionary(kind) else kind) in TEXT_TYPES
 
 
-def _texts(column: pa.Array, sizes: Array) -> tuple[Ragged, pa.Array | None]:
-    if sizes.max() <= limits.DOCUMENT_BYTES:
+def _texts(column: pa.Array, is_small: bool) -> tuple[Ragged, pa.Array | None]:
+    if is_small or lengths(column).max() <= limits.DOCUMENT_BYTES:
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
             (strings := column.cast(pa.large_string())).validate(full=True)
             return _ragged(strings.fill_null("") if strings.null_count else strings), None
     texts, problems = [b""] * len(column), list[str | None]([None] * len(column))
-    for row in np.flatnonzero(sizes):
+    for row in np.flatnonzero(sizes := lengths(column)):
         try:
             if sizes[row] > limits.DOCUMENT_BYTES:
                 raise BadRecord(limits.too_long())

@@ -60,7 +60,8 @@ class Source:
     @property
     def stamp(self) -> tuple[object, ...]:
         """Changes whenever the content may have."""
-        return ascii(self.path), self.size, self.status.version, xxhash.xxh3_64_hexdigest(self.tail), bool(self.copy)
+        stamp = ascii(self.path), self.size, self.status.version, xxhash.xxh3_64_hexdigest(self.tail), bool(self.copy)
+        return (*stamp, self.format) if self.format == "document" else stamp  # The same .txt can be read as lines.
 
     @property
     def is_validation(self) -> bool:

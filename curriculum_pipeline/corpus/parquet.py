@@ -1,8 +1,9 @@
 """Parquet."""
 
+import io
 import itertools
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -32,6 +33,7 @@ class Column(NamedTuple):
 def pieces(source: Source, reading: Reading) -> list[Piece]:
     with _reading(source):
         file, wanted = _open(source, reading)
+        _check_index(file, [column.path for column in wanted.values()])
         found, spans, start, size, first_row, rows = [], [], 0, 0, 0, 0
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
@@ -144,6 +146,29 @@ def _open(source: Source, reading: Reading) -> tuple[pq.ParquetFile, dict[str, C
     if source.copy and PROBLEM in leaves:
         paths[PROBLEM] = PROBLEM
     return file, {name: Column(path, leaves.index(path)) for name, path in paths.items()}
+
+
+class _Unread(io.RawIOBase):
+    """As large as any file, and never read."""
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return 0
+
+    def tell(self) -> int:
+        return 2**62
+
+    def read(self, size: int = -1) -> bytes:
+        raise NotImplementedError
+
+
+def _check_index(file: pq.ParquetFile, paths: list[str]) -> None:
+    """Asked about a column whose statistics are damaged, pyarrow aborts the process. Planning a read, it raises."""
+    with suppress(NotImplementedError):
+        planner = pq.ParquetFile(_Unread(), metadata=file.metadata, pre_buffer=True)
+        next(planner.iter_batches(1, columns=paths, use_threads=False), None)
 
 
 def _spans(group: pq.RowGroupMetaData, wanted: dict[str, Column]) -> list[tuple[int, int]]:

@@ -47,6 +47,8 @@ def _frames(path: Path) -> Iterator[pl.DataFrame]:
             for name in ("format_version", "source_digest", "row", "tokens"):
                 if frame[name].null_count():
                     raise ValueError(f"a line has no `{name}`")
+            if not frame["tokens"].is_between(0, 2**32).all():
+                raise ValueError("a line has an impossible number of `tokens`")
             if other := set(frame["format_version"].unique()) - {VERSION}:
                 raise UserError(f"{path}: has format {max(other)}, and this is {VERSION}. {AGAIN}.")
             yield frame.drop("format_version")

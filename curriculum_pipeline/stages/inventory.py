@@ -34,7 +34,7 @@ class ScoredPart:
 
     def table(self) -> pa.Table:
         tables = map(read_table, [self.documents, *self.scores])
-        return pa.table({name: table[name] for table in tables for name in table.column_names})
+        return pa.table({name: table[name] for table in tables for name in table.column_names if name != "problem"})
 
     def columns(self) -> dict[str, Array]:
         return numbers(self.table())

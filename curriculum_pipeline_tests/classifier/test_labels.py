@@ -1,9 +1,11 @@
 import gzip
 import json
 
+import polars as pl
 import pytest
 import zstandard
 
+from curriculum_pipeline.classifier.label_files import choose_rubric
 from curriculum_pipeline.classifier.labels import read_labels
 from curriculum_pipeline.errors import UserError
 
@@ -33,6 +35,16 @@ def test_scores_may_be_spelled_in_several_ways_and_junk_left_out(tmp_path, rubri
     assert labels.junk is None
     assert labels.sources == ["web"] * 20
     assert labels.texts[0] == "0 \ufffd"
+
+
+def test_labels_from_a_spreadsheet_a_json_array_or_arrow(tmp_path):
+    cells = (f"{row['text']};{row['learnability']},0;{'TRUE' if row['junk'] else 'no'}" for row in ROWS)
+    (tmp_path / "a.csv").write_text("\r\n".join(["Text;Learnability;Junk", *cells, ";;"]), "utf-8-sig")
+    (tmp_path / "a.json").write_text(json.dumps(ROWS, indent=2))
+    pl.DataFrame(ROWS).write_ipc(tmp_path / "a.arrow")
+    for path in tmp_path.iterdir():
+        labels = read_labels([path], choose_rubric([path])[0])
+        assert list(zip(labels.texts, labels.scores, labels.junk, strict=True)) == [tuple(row.values()) for row in ROWS]
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import curriculum_pipeline as cp
+from curriculum_pipeline.config import ScoreSettings
 from curriculum_pipeline.corpus import formats, json_array
 from curriculum_pipeline.corpus.parts import pack
+from curriculum_pipeline.stages.documents import make
+from curriculum_pipeline.stages.tables import read_table
+from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline_tests import corpora
 from curriculum_pipeline_tests.corpus.reading import (
@@ -62,6 +66,12 @@ def test_a_folder_of_documents_builds_the_shards_of_the_same_texts_in_files_of_o
     cp.build(write(tmp_path / "folder", documents), tmp_path / "b")
     assert corpora.stream(tmp_path / "a").tolist() == corpora.stream(tmp_path / "b").tolist()
     assert pl.read_parquet(tmp_path / "b" / "scores")["doc_id"][:2].to_list() == ["00000.txt", "00001.md"]
+
+
+def test_the_store_tells_a_file_of_lines_from_the_same_file_as_one_document(tmp_path):
+    path = write(tmp_path / "a.txt", ["One.", "Two."])
+    tools = Tools(ScoreSettings(inputs=".", out="."))
+    assert [len(read_table(make(tools, *pack(pieces(given_as))))) for given_as in (path, tmp_path)] == [2, 1]
 
 
 @pytest.mark.parametrize(

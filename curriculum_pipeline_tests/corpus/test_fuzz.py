@@ -83,6 +83,14 @@ def test_a_corpus(tmp_path, name):
     fuzz(100, attempt)
 
 
+def test_a_parquet_index_that_would_make_pyarrow_abort(tmp_path):
+    content = (path := write(tmp_path / "a.parquet", TEXTS)).read_bytes()
+    optional, required = b"\x25\x02\x18\x04text", b"\x25\x00\x18\x04text"
+    path.write_bytes(content.replace(optional, required))
+    with pytest.raises(cp.UserError, match="damaged"):
+        batches(path)
+
+
 def test_a_sidecar(tmp_path):
     cp.score(corpus := write(tmp_path / "a.jsonl", TEXTS[:4]), path := tmp_path / "s.jsonl")
     content = path.read_bytes()
