@@ -85,10 +85,11 @@ class ReadSettings(Options):
 
     inputs: Locations = Field(
         min_length=1,
-        description="Files, folders or globs of Parquet, JSONL, llm.c .bin or .txt: local, s3:// or hf://. "
-        "`sample:` is the bundled corpus.",
+        description="Files, folders or globs of Parquet, JSONL, JSON, llm.c .bin, WET, Arrow, CSV, TSV, .txt, .md or "
+        ".py: local, s3:// or hf://. `sample:` is the bundled corpus.",
     )
     text_field: str = Field("text", description="The column or field that holds the text.")
+    skip_bad_records: bool = Field(False, description="Go on without damaged records, and list them.")
     input_tokenizer: str = Field("gpt2", description="The tokenizer that made any .bin input.")
     end_of_text: str | None = Field(
         None, description="The token that separates documents. By default, the tokenizer's own end of text."
@@ -237,7 +238,7 @@ class PlanSettings(BuildSettings):
 
 
 class TrainSettings(Options):
-    inputs: Paths = Field(min_length=1, description="JSONL or Parquet files of labelled documents.")
+    inputs: Paths = Field(min_length=1, description="Labelled documents in JSONL, JSON, Parquet, Arrow, CSV or TSV.")
     out: Path = Field(description="The model file to write.")
     rubric: str | None = Field(
         None,

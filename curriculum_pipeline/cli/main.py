@@ -53,6 +53,9 @@ def score(arguments: argparse.Namespace) -> None:
     print(f"Wrote the scores of {scored.documents:,} documents to {settings['out']}.\nScored by {scored.model}.")
     if scored.empty:
         print(f"{scored.empty:,} texts are null or empty, and their scores are null.")
+    if scored.skipped:
+        print(f"Skipped {scored.skipped:,} damaged records, whose lines give the cause in `skipped`:")
+        print(*(f"  {record}" for record in scored.first_skipped[:5]), sep="\n")
     if scored.leading_tokens_left_out:
         print(f"Left out {scored.leading_tokens_left_out:,} leading tokens that belong to no document in the input.")
 

@@ -103,8 +103,11 @@ def _inputs(built: Built) -> Iterator[str]:
         yield f"{manifest.short_benchmark_items:,} benchmark items have too few words to search for."
     if leading := sum(item.leading_tokens_left_out for item in manifest.inputs):
         yield f"Left out {leading:,} leading tokens, the fragments of documents that start outside the input."
+    if count := manifest.skipped_records:
+        yield f"Skipped {count:,} damaged records, which count as empty. `skipped` in manifest.json lists them:"
+        yield from (f"  {record}" for record in manifest.skipped[:5])
     if others := built.passed_over:
-        yield f"Passed over {len(others):,} files in no known format, such as {others[0]}."
+        yield f"Passed over {len(others):,} files of other kinds, such as {others[0]}."
 
 
 def _mean(name: str, means: dict[str, float | None]) -> str:

@@ -35,7 +35,9 @@ class Drawing:
     def __init__(self, settings: DistillSettings, supplied: Sequence[Document], folder: Path, workers: Workers) -> None:
         self._settings, self._supplied, self._workers = settings, supplied, workers
         self._labeler_documents = settings.labeler_documents if settings.asks_labeler else 0
-        read = BuildSettings(**settings.model_dump(include=CORPUS_SETTINGS), out=folder, model=Path(SHIPPED.name))
+        read = BuildSettings(
+            **settings.model_dump(include=CORPUS_SETTINGS | {"skip_bad_records"}), out=folder, model=Path(SHIPPED.name)
+        )
         self._corpus = Corpus(read, Tools(read), workers)
         self.files = [key_of(source.stamp) for source in self._corpus.training]
         self.key = key_of(

@@ -71,7 +71,7 @@ class PlannedMix:
         for column, step in enumerate(steps):
             rows = slice(edges[step], edges[step + 1])
             sums[2:, :, column] = supply_of(buckets[rows], lengths[rows])
-            share = lengths[rows].sum() / max(self.of_step(step).sum(), 1e-300)
+            share = lengths[rows].sum() / max(self.of_step(int(step)).sum(), 1e-300)
             sums[:2, :, column] = self._supply * self._rates[:, step] * share
         errors, detail = self._strict_test(sums) if self._strict else self._chance_test(sums)
         return Judged(ShardVerdict(file, errors <= self._limit, detail, errors, self._limit), sums[::2].sum(axis=2))

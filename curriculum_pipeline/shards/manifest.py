@@ -173,9 +173,11 @@ class Manifest(Outline, Header):
     tokenizer: TokenizerUsed
     inputs: list[Input]
     short_benchmark_items: int
+    skipped_records: int = 0
+    skipped: list[str] = []  # The first of them, each as `file, line: cause`.
     shards: list[Shard]
     validation: Shard | None
-    scores: list[Scores]
+    scores: list[Scores] = Field(min_length=1)
     extras: list[File] = []  # The tokenizer, unless it is the bundled one, and Megatron's phases.
 
     @model_validator(mode="after")

@@ -252,6 +252,8 @@ class Build:
             tokenizer=self.tokenizer,
             inputs=self._inputs(),
             short_benchmark_items=leaks.too_short_items(self.tools, benchmarks),
+            skipped_records=sum(inventory.skipped_count for inventory in self.inventories),
+            skipped=[shown(str(record)) for inventory in self.inventories for record in inventory.skipped],
             shards=shards[: plan.layout.shards],
             validation=next(iter(shards[plan.layout.shards :]), None),
             scores=plan.scores,

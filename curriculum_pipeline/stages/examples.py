@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from typing import Any
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.report.facts import Example
 from curriculum_pipeline.shards.manifest import scores_name
@@ -50,7 +51,7 @@ def examples_of(build: "Build", numbers: Iterable[int]) -> dict[int, Example]:
         excerpts = (_excerpt(text) for _, texts in stored for text in texts.views())
         for number, row, excerpt in zip(wanted, rows, excerpts, strict=True):
             scores = {name: row.pop(name) for name in signals}
-            fields = {name: _brief(value, 300) if isinstance(value, str) else value for name, value in row.items()}
+            fields: dict[str, Any] = {name: _brief(value, 300) if isinstance(value, str) else value for name, value in row.items()}
             examples[number] = Example(**fields, scores=scores, excerpt=excerpt)
     return examples
 

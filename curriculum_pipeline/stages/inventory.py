@@ -10,11 +10,13 @@ import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.corpus.parts import Part
+from curriculum_pipeline.corpus.problems import Skipped
 from curriculum_pipeline.draws import TOP, mix
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.shards.tables import numbers
 from curriculum_pipeline.stages import documents, own_signals, scores
 from curriculum_pipeline.stages.origins import Origins, RowCounter
+from curriculum_pipeline.stages.skipping import Skipping
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place
@@ -32,7 +34,7 @@ class ScoredPart:
 
     def table(self) -> pa.Table:
         tables = map(read_table, [self.documents, *self.scores])
-        return pa.table({name: table[name] for table in tables for name in table.column_names})
+        return pa.table({name: table[name] for table in tables for name in table.column_names if name != "problem"})
 
     def columns(self) -> dict[str, Array]:
         return numbers(self.table())
@@ -49,6 +51,8 @@ class Inventory:
     parts: list[ScoredPart]
     digests: dict[str, int]  # For each file, of the documents that were read from it.
     counts: Counter[str]
+    skipped_count: int
+    skipped: list[Skipped]
 
 
 class Inventories(NamedTuple):
@@ -71,7 +75,7 @@ class Inventories(NamedTuple):
 
 def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Inventory:
     counter = RowCounter([piece.source.path for part in parts for piece in part.pieces] or [Path()])
-    scored = []
+    scored, skipping = [], Skipping(tools.reading.skip_bad_records)
     digests: dict[str, int] = defaultdict(int)
     counts: Counter[str] = Counter()
     for number, part in enumerate(parts, first_number):
@@ -79,8 +83,9 @@ def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Invent
         if not table or not (path := scores.stored(tools, part)):
             # `gc` may have taken them meanwhile, and then the build makes them again.
             raise Damaged(f"The part {part.name} has no scores yet. Materialize `documents` and `scores` first.")
-        columns = numbers(read_table(table))
+        columns = numbers(stored := read_table(table))
         origins = counter.origins(part, columns["piece"])
+        skipping.add(part, stored, origins)
         paths = [path, *own_signals.paths(tools, part, table)]
         unsalted = ScoredPart(number, part.size, table, paths, origins, np.zeros(len(part.pieces), np.uint64))
         sums = np.zeros(len(part.pieces), np.uint64)
@@ -98,4 +103,4 @@ def take_stock(tools: Tools, parts: list[Part], first_number: int = 0) -> Invent
         salts[source] = xxhash.xxh3_64_intdigest(str(repeats[digest]).encode(), digest)
         repeats[digest] += 1
     salted = [replace(part, salts=np.array([salts[path] for path in part.origins.paths], np.uint64)) for part in scored]
-    return Inventory(salted, dict(digests), counts)
+    return Inventory(salted, dict(digests), counts, skipping.count, skipping.listed())

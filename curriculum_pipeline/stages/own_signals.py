@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from curriculum_pipeline.corpus import formats
+from curriculum_pipeline.corpus.files import WITH_COLUMNS
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.signals.choice import Term
@@ -40,7 +41,7 @@ def make(tools: Tools, part: Part, table: Place) -> None:
         if tools.store.has(path):
             continue
         if term.kind == "column":
-            if bare := [piece.source for piece in part.pieces if piece.source.format not in ("parquet", "jsonl")]:
+            if bare := [piece.source for piece in part.pieces if piece.source.format not in WITH_COLUMNS]:
                 raise UserError(f"{bare[0].path}: this format has no columns, and --signal names `{term.name}`.")
             with formats.fetching(part.pieces):
                 batches = (batch for piece in part.pieces for batch in formats.read(piece, tools.reading))

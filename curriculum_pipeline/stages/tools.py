@@ -102,7 +102,7 @@ class Tools:
         name = self.settings.input_tokenizer
         source = self.tokenizer if self.settings.tokenizer in (None, name) else self._tokenizer(name, None)
         columns = tuple(term.name for term in self.own_terms if term.kind == "column")
-        return Reading(self.settings.text_field, source, columns)
+        return Reading(self.settings.text_field, source, columns, self.settings.skip_bad_records)
 
     @cached_property
     def terms(self) -> list[Term]:

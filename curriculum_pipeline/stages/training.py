@@ -8,7 +8,7 @@ from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.classifier.train import train
 from curriculum_pipeline.config import TrainSettings
-from curriculum_pipeline.corpus.files import discover
+from curriculum_pipeline.corpus.files import WITH_COLUMNS, discover
 from curriculum_pipeline.errors import UserError
 
 # A quality model's features are held in memory, and n-grams make ten times as many.
@@ -19,8 +19,8 @@ def train_model(settings: TrainSettings) -> Classifier:
     require_replaceable(settings.out)
     sources, _ = discover(settings.inputs, lambda _: False)
     for source in sources:
-        if source.format not in ("jsonl", "parquet"):
-            raise UserError(f"{source.path}: labels must be JSONL (plain, .gz or .zst) or Parquet.")
+        if source.format not in WITH_COLUMNS:
+            raise UserError(f"{source.path}: labels must be JSONL, JSON, Parquet, Arrow, CSV or TSV.")
     paths = [source.path for source in sources]
     rubric, clue = (Rubric.load(settings.rubric), None) if settings.rubric else choose_rubric(paths)
     if settings.char_ngrams and not rubric.graded:

@@ -28,7 +28,7 @@ def holding(path: Remote, status: Status, spans: Iterable[tuple[int, int]]) -> I
         if joined and start <= joined[-1][1] + GAP:
             start, stop = joined[-1][0], max(stop, joined.pop()[1])
         joined.append((start, min(stop, status.size)))
-    taken = sum(len(block.content) for _, blocks in _held.values() for block in blocks)
+    taken = sum(len(block.content) for _, blocks in list(_held.values()) for block in blocks)
     wanted = [span for span in joined if span[0] < span[1]]
     if taken + sum(stop - start for start, stop in wanted) > MOST_HELD:
         wanted = []
