@@ -5,18 +5,18 @@ such as "Materialize all", it says that nothing was asked for. This module impor
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import dagster as dg
 
-from curriculum_pipeline import api
-from curriculum_pipeline.config import validated
-from curriculum_pipeline.defs import assets, jobs
+from curriculum_pipeline.config import BuildSettings, validated
+from curriculum_pipeline.defs import assets, jobs, launch
 from curriculum_pipeline.defs.resources import build_resource, launchpad
 from curriculum_pipeline.defs.runs import Runs, open_instance
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.probe.experiment import Experiment
 from curriculum_pipeline.probe.settings import ProbeSettings
+from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline.storage import digest_of
 
 if TYPE_CHECKING:
@@ -61,7 +61,13 @@ def probe_resource(context: dg.InitResourceContext) -> Experiment | None:
             raise UserError(NOT_ASKED)
         return None
     settings = validated(ProbeSettings, config, "The run's configuration")
-    return Experiment(settings, api.build, context.log.info if context.log else print)
+
+    def builder(**values: object) -> None:
+        with Build.open(validated(BuildSettings, values, "build")) as build:
+            build.prepare()
+            launch.materialize(build, cast(dg.DagsterInstance, context.instance))
+
+    return Experiment(settings, builder, context.log.info if context.log else print)
 
 
 def definitions(resource: dg.ResourceDefinition = probe_resource) -> dg.Definitions:

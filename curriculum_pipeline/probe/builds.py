@@ -18,7 +18,7 @@ from curriculum_pipeline.probe.vocabulary import Vocabulary
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.storage import atomic, home, key_of
 
-Builder = Callable[..., object]  # `api.build`
+Builder = Callable[..., object]  # Takes a build's settings as keywords, as `api.build` does.
 HOLDOUT = 0.1  # Of the first build's sample. What the validation set does not need returns to training.
 SPARE_TOKENS = 200  # For the one that each shard has beyond its batches.
 TEXTS = ".texts"  # Hidden, so that it is not taken for input if the output lies in the corpus's folder.

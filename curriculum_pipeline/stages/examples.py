@@ -2,11 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from typing import Any
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.report.facts import Example
 from curriculum_pipeline.shards.manifest import scores_name
@@ -51,7 +50,9 @@ def examples_of(build: "Build", numbers: Iterable[int]) -> dict[int, Example]:
         excerpts = (_excerpt(text) for _, texts in stored for text in texts.views())
         for number, row, excerpt in zip(wanted, rows, excerpts, strict=True):
             scores = {name: row.pop(name) for name in signals}
-            fields: dict[str, Any] = {name: _brief(value, 300) if isinstance(value, str) else value for name, value in row.items()}
+            fields: dict[str, Any] = {
+                name: _brief(value, 300) if isinstance(value, str) else value for name, value in row.items()
+            }
             examples[number] = Example(**fields, scores=scores, excerpt=excerpt)
     return examples
 
