@@ -22,7 +22,7 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *sorted((R
 # Sizes that a small corpus cannot meet, and the optional parts of a synopsis.
 SMALLER = {
     r"\[--[^]]*\]|\.\.\.": "",
-    r"(--batch-tokens|--batch|--token) \d+": r"\1 40",
+    r"(--batch-tokens|--batch|--token) \d+": r"\1 20",
     r"--tokens \S+": "--tokens 20K",
 }
 # These need a language model, a cluster, real data or half an hour, or never end. They are only parsed here.
@@ -62,7 +62,10 @@ def workplace(stand_ins, tmp_path, monkeypatch):
     monkeypatch.setenv("CURRICULUM_HOME", str(tmp_path / "home"))
 
 
-@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if commands(text)])
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name == "probe.md")) for name in PAGES if commands(PAGES[name])],
+)
 def test_a_pages_commands_run_in_turn(page, workplace, curriculum, request):
     if page == "explain.md":
         cp.build("sample:", "shards")

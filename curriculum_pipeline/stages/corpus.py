@@ -85,6 +85,7 @@ class Corpus:
         self._benchmark_parts = pack(formats.cut(self.benchmarks, self.benchmark_tools.reading, workers, tools.store))
         self._grows = bool(arrivals)
         self._selection: Selection | None = None
+        self._search: tuple[Selection, Search] | None = None
 
     @property
     def sources(self) -> list[Source]:
@@ -133,6 +134,12 @@ class Corpus:
         return search.split, search.leaks(not self.settings.keep_near_copies)
 
     def search(self, selection: Selection) -> Search:
+        """Remembered, since finding the hold-out's bound takes several passes over every part's table."""
+        if not self._search or self._search[0] is not selection:
+            self._search = selection, self._new_search(selection)
+        return self._search[1]
+
+    def _new_search(self, selection: Selection) -> Search:
         training, validation, benchmarks = (
             [documents.make(self.tools_for(part), part) for part in parts]
             for parts in (selection.training, selection.validation, selection.benchmarks)
