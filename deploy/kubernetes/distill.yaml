@@ -23,7 +23,7 @@ spec:
       securityContext: {fsGroup: 10001}
       containers:
         - name: distill
-          image: registry.example.com/curriculum-pipeline:0.1.0
+          image: registry.example.com/curriculum-pipeline:0.2.0
           args:
             - curriculum
             - distill

@@ -3,7 +3,7 @@
 dagsterWebserver:
   image: &image
     repository: registry.example.com/curriculum-pipeline
-    tag: "0.1.0"
+    tag: "0.2.0"
     pullPolicy: IfNotPresent
   # The chart's port 80 would need root.
   service: {type: ClusterIP, port: 3000}
