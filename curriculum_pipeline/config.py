@@ -62,6 +62,7 @@ def listed(value: object) -> object:
 
 Size = Annotated[int, Field(gt=0), BeforeValidator(_parse_size)]
 Share = Annotated[float, BeforeValidator(_parse_share)]
+Strings = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Paths = Annotated[tuple[Path, ...], BeforeValidator(listed)]
 Location = Annotated[Place, PlainValidator(_parse_place), PlainSerializer(str), WithJsonSchema({"type": "string"})]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(listed)]

@@ -16,7 +16,7 @@ from curriculum_pipeline.classifier.bags import BUCKETS
 from curriculum_pipeline.classifier.exponential import sigmoid
 from curriculum_pipeline.classifier.grading import TOPICS, Grading
 from curriculum_pipeline.classifier.head import Head
-from curriculum_pipeline.classifier.pooling import WIDTH, aligned, excerpt, words_of
+from curriculum_pipeline.classifier.pooling import WIDTH, aligned, distinct_tokens, excerpt
 from curriculum_pipeline.classifier.rows import OPINIONS, opinions
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.classifier.surface import STATISTICS, statistics
@@ -77,7 +77,7 @@ class Classifier:
         if tokens.values.dtype != np.uint16 or tokens.values.max(initial=0) >= len(self.traits):
             raise ValueError("expected uint16 ids from the classifier's own tokenizer")
         excerpts = excerpt(tokens)
-        words = words_of(excerpts, tokens)
+        words = distinct_tokens(excerpts, tokens)
         surface = statistics(self.traits, excerpts, words, tokens.lengths, signals)
         if self.grading:
             return self.grading.score(self.rows, self.head, self.tokenizer, tokens, surface), None

@@ -19,7 +19,7 @@ HORIZON = 2048
 WIDTH = 16
 
 
-class Words(NamedTuple):
+class DistinctTokens(NamedTuple):
     """Each document's distinct tokens: those of its excerpt, and the others up to the horizon."""
 
     near: Ragged
@@ -32,11 +32,11 @@ def excerpt(tokens: Ragged) -> Ragged:
     return Ragged(_excerpt(read_only(tokens.values), read_only(tokens.offsets), offsets), offsets)
 
 
-def words_of(excerpts: Ragged, tokens: Ragged) -> Words:
+def distinct_tokens(excerpts: Ragged, tokens: Ragged) -> DistinctTokens:
     near, near_bounds, far, far_bounds = _distinct(
         *map(read_only, (excerpts.values, excerpts.offsets, tokens.values, tokens.offsets))
     )
-    return Words(Ragged(near, near_bounds), Ragged(far, far_bounds))
+    return DistinctTokens(Ragged(near, near_bounds), Ragged(far, far_bounds))
 
 
 def aligned(table: Array) -> Array:

@@ -7,7 +7,7 @@ each token, and a last one for the end-of-line word that fastText adds to every 
 import numpy as np
 
 from curriculum_pipeline.classifier.exponential import exp
-from curriculum_pipeline.classifier.pooling import Words, pool
+from curriculum_pipeline.classifier.pooling import DistinctTokens, pool
 from curriculum_pipeline.ragged import Array, Ragged
 
 LEVELS = 11
@@ -31,7 +31,7 @@ def fasttext_outputs(sums: Array, counts: Array) -> tuple[Array, Array]:
     return odds / sum(odds), sums[:, JUNK_LOG_ODDS] / counts
 
 
-def opinions(rows: Array, words: Words) -> Array:
+def opinions(rows: Array, words: DistinctTokens) -> Array:
     """fastText's expected level and log-odds of junk, then the regressions' four estimates."""
     near, counts = sums_of(rows, words.near)
     wide = near[:, WIDE_SCORE:] + pool(rows, words.far)[:, WIDE_SCORE:]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numba
 import numpy as np
 
-from curriculum_pipeline.classifier.pooling import Words, pool
+from curriculum_pipeline.classifier.pooling import DistinctTokens, pool
 from curriculum_pipeline.ragged import Array, Ragged, read_only
 from curriculum_pipeline.tokenizer import Tokenizer
 
@@ -49,7 +49,9 @@ def traits_of(tokenizer: Tokenizer) -> Array:
     )
 
 
-def statistics(traits: Array, excerpts: Ragged, words: Words, lengths: Array, signals: Mapping[str, Array]) -> Array:
+def statistics(
+    traits: Array, excerpts: Ragged, words: DistinctTokens, lengths: Array, signals: Mapping[str, Array]
+) -> Array:
     """One row per document. Roots tame the long tails: unlike logarithms, they round alike on every processor."""
     size = np.maximum(excerpts.lengths, 1).astype(np.float32)[:, None]
     marks = (traits[:, 0] > 0) * np.uint8(LINE_BREAK) + (traits[:, 1] > 0) * np.uint8(FULL_STOP)

@@ -19,7 +19,15 @@ from curriculum_pipeline.classifier.folding import DIMENSIONS, LEARNING_RATE, Fa
 from curriculum_pipeline.classifier.head import Head
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
-from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, Words, excerpt, words_of
+from curriculum_pipeline.classifier.pooling import (
+    HORIZON,
+    MIDDLE,
+    OPENING,
+    WIDTH,
+    DistinctTokens,
+    distinct_tokens,
+    excerpt,
+)
 from curriculum_pipeline.classifier.quality import fit_quality
 from curriculum_pipeline.classifier.ridge import PENALTY, ridge_weights
 from curriculum_pipeline.classifier.rows import (
@@ -153,16 +161,16 @@ def _fit(labels: Labels, rubric: Rubric, seed: int, recipe: Recipe = USUAL) -> C
     return Classifier(rubric, pretrained.tokenizer(), card, rows, _traits(), head)
 
 
-def _read(texts: Sequence[str]) -> tuple[Words, Array]:
+def _read(texts: Sequence[str]) -> tuple[DistinctTokens, Array]:
     """All that training keeps of each text: its distinct tokens and its statistics."""
     looks = (_look(chunk, pretrained.tokenizer().encode(chunk)) for chunk in _chunks(texts))
     pieces, surface = zip(*looks, strict=True)
-    return Words(*map(_join, zip(*pieces, strict=True))), np.vstack(surface)
+    return DistinctTokens(*map(_join, zip(*pieces, strict=True))), np.vstack(surface)
 
 
-def _look(texts: Ragged, tokens: Ragged) -> tuple[Words, Array]:
+def _look(texts: Ragged, tokens: Ragged) -> tuple[DistinctTokens, Array]:
     excerpts = excerpt(tokens)
-    words = words_of(excerpts, tokens)
+    words = distinct_tokens(excerpts, tokens)
     return words, statistics(_traits(), excerpts, words, tokens.lengths, measure(texts))
 
 

@@ -1,17 +1,16 @@
 """The settings of `curriculum distill`. They hold no key, so they are safe in a run's configuration."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from curriculum_pipeline.config import Locations, Paths, ReadSettings, Size, listed, validated
+from curriculum_pipeline.config import Locations, Paths, ReadSettings, Size, Strings, validated
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.endpoint import Endpoint, Labeler, Teacher
 from curriculum_pipeline.labeling.limits import DEFAULT_MAX_COST, SearchSettings
 
 Role = TypeVar("Role", bound=Endpoint)
-Words = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Hop = Literal["sample", "teacher_labels", "labeler_prompt", "labeler_labels"]
 HOPS: tuple[Hop, ...] = get_args(Hop)
 TEACHER_DOCUMENTS = 3000
@@ -25,13 +24,13 @@ class DistillSettings(ReadSettings):
     out: Path = Field(description="The model file to write.")
     rubric: str = Field("learnability", description="What to judge: learnability, educational_value, or a YAML file.")
     teacher: str = Field(TEACHER.model, description="The strong model, by its name in LiteLLM.")
-    teacher_url: Words = Field((), description="The teacher's server. By default, its provider's.")
+    teacher_url: Strings = Field((), description="The teacher's server. By default, its provider's.")
     labeler: str = Field(LABELER.model, description="The small model, by its name on its server.")
-    labeler_url: Words = Field(
+    labeler_url: Strings = Field(
         (), description=f"The labeler's server; repeat for several. By default, {LABELER.urls[0]}."
     )
     reflection_model: str | None = Field(None, description="Rewrites the labeler's prompt. By default, the teacher.")
-    reflection_url: Words = Field((), description="The reflection model's server. By default, the teacher's.")
+    reflection_url: Strings = Field((), description="The reflection model's server. By default, the teacher's.")
     max_cost: float = Field(DEFAULT_MAX_COST, ge=0, description="Dollars for all hops and reruns on one sample.")
     no_gepa: bool = Field(False, description="Keep the labeler's starting prompt.")
     no_labeler: bool = Field(False, description="Train straight from the teacher's labels. This needs no GPU.")
@@ -62,9 +61,9 @@ class DistillSettings(ReadSettings):
     gepa_rounds: int = Field(SEARCH.rounds, ge=1, description="Rewrites of the prompt to try.")
     max_prompt_chars: int = Field(SEARCH.max_prompt_chars, ge=1, description="The longest prompt.")
     train_minutes: float = Field(10, ge=0, description="The time to plan for tuning the classifier. 0 fits it once.")
-    teacher_option: Words = Field((), description=f"NAME=VALUE; repeat for several. Names: {', '.join(OPTIONS)}.")
-    labeler_option: Words = Field((), description="The same for the labeler, such as in_flight=4.")
-    reflection_option: Words = Field((), description="The same for the reflection model, over the teacher's.")
+    teacher_option: Strings = Field((), description=f"NAME=VALUE; repeat for several. Names: {', '.join(OPTIONS)}.")
+    labeler_option: Strings = Field((), description="The same for the labeler, such as in_flight=4.")
+    reflection_option: Strings = Field((), description="The same for the reflection model, over the teacher's.")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

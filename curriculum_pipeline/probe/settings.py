@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self, get_args
+from typing import Any, NamedTuple, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from curriculum_pipeline.config import (
     Locations,
@@ -14,7 +14,7 @@ from curriculum_pipeline.config import (
     ScheduleName,
     Share,
     Size,
-    listed,
+    Strings,
     validated,
 )
 from curriculum_pipeline.errors import UserError
@@ -46,7 +46,7 @@ class Arm(NamedTuple):
 class ProbeSettings(ReadSettings):
     out: Path = Field(description="The folder for the builds, the runs and the report.")
     preset: PresetName = Field("cpu", description=f"The model and its budget: {', '.join(PRESETS)}.")
-    arm: Annotated[tuple[str, ...], BeforeValidator(listed)] = Field(
+    arm: Strings = Field(
         (),
         description="A schedule to compare with `random`, with any settings, as in anneal,alpha=8; repeat for several. "
         f"By default {', '.join(DEFAULT_ARMS)}. `random` gives none.",

@@ -5,7 +5,7 @@ from curriculum_pipeline.classifier import pretrained
 from curriculum_pipeline.classifier.exponential import sigmoid
 from curriculum_pipeline.classifier.folding import PREFIX, FastText
 from curriculum_pipeline.classifier.labels import Labels, read_labels
-from curriculum_pipeline.classifier.pooling import WIDTH, excerpt, words_of
+from curriculum_pipeline.classifier.pooling import WIDTH, distinct_tokens, excerpt
 from curriculum_pipeline.classifier.rows import JUNK_LOG_ODDS, LEVEL_LOGITS, LEVELS, fasttext_outputs, sums_of
 from curriculum_pipeline.ragged import Ragged
 
@@ -23,7 +23,7 @@ def labels(request, invent, rubric):
 
 def test_folded_probabilities_are_fasttexts_own(labels, tmp_path):
     tokens = pretrained.tokenizer().encode(Ragged.from_texts(labels.texts))
-    words = words_of(excerpt(tokens), tokens).near
+    words = distinct_tokens(excerpt(tokens), tokens).near
     fasttext, seen = FastText(words, tmp_path), np.arange(len(labels) - 100)
     of_levels = fasttext.train(seen, np.rint(labels.scores).astype(int), 1)
     of_junk = fasttext.train(seen, labels.junk.astype(int), 1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from curriculum_pipeline.classifier.exponential import exp
-from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, excerpt, pool, words_of
+from curriculum_pipeline.classifier.pooling import HORIZON, MIDDLE, OPENING, WIDTH, distinct_tokens, excerpt, pool
 from curriculum_pipeline.ragged import Ragged, offsets_of
 
 LENGTHS = [0, 1, OPENING, OPENING + 1, OPENING + MIDDLE, OPENING + MIDDLE + 1, 0, 600, HORIZON + 1, 9000, *[300] * 600]
@@ -17,7 +17,7 @@ def test_an_excerpt_is_the_opening_and_the_middle():
 
 def test_each_word_is_listed_once():
     excerpts = excerpt(TOKENS)
-    for document, kept, near, far in zip(TOKENS, excerpts, *words_of(excerpts, TOKENS), strict=True):
+    for document, kept, near, far in zip(TOKENS, excerpts, *distinct_tokens(excerpts, TOKENS), strict=True):
         assert sorted(near) == sorted(set(kept))
         assert sorted(far) == sorted(set(document[:HORIZON]) - set(kept))
 
