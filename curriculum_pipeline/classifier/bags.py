@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from curriculum_pipeline.classifier.pooling import WIDTH
-from curriculum_pipeline.ragged import Array, Ragged, copy_runs, offsets_of, read_only
+from curriculum_pipeline.ragged import Array, Ragged, read_only
 
 # Reading further made cross-validated accuracy worse: a labeler sees only the start of a page.
 OPENING = 512
@@ -34,10 +34,7 @@ def bags_of(tokens: Ragged, opening: int = OPENING) -> Bags:
 
 
 def openings(tokens: Ragged) -> Ragged:
-    lengths = np.minimum(tokens.lengths, OPENING)
-    offsets, kept = offsets_of(lengths), np.empty(lengths.sum(), tokens.values.dtype)
-    copy_runs(kept, offsets[:-1], tokens.values, tokens.offsets[:-1], lengths)
-    return Ragged(kept, offsets)
+    return tokens.take(np.arange(len(tokens)), np.minimum(tokens.lengths, OPENING))
 
 
 def ngram_bags(texts: Ragged) -> Bags:

@@ -44,7 +44,7 @@ from curriculum_pipeline.classifier.rows import (
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.classifier.surface import STATISTICS, statistics, traits_of
 from curriculum_pipeline.errors import UserError
-from curriculum_pipeline.ragged import Array, Ragged, offsets_of
+from curriculum_pipeline.ragged import Array, Ragged
 from curriculum_pipeline.signals import measure
 
 FOLDS = 5
@@ -165,18 +165,13 @@ def _read(texts: Sequence[str]) -> tuple[DistinctTokens, Array]:
     """All that training keeps of each text: its distinct tokens and its statistics."""
     looks = (_look(chunk, pretrained.tokenizer().encode(chunk)) for chunk in _chunks(texts))
     pieces, surface = zip(*looks, strict=True)
-    return DistinctTokens(*map(_join, zip(*pieces, strict=True))), np.vstack(surface)
+    return DistinctTokens(*map(Ragged.join, zip(*pieces, strict=True))), np.vstack(surface)
 
 
 def _look(texts: Ragged, tokens: Ragged) -> tuple[DistinctTokens, Array]:
     excerpts = excerpt(tokens)
     words = distinct_tokens(excerpts, tokens)
     return words, statistics(_traits(), excerpts, words, tokens.lengths, measure(texts))
-
-
-def _join(pieces: Sequence[Ragged]) -> Ragged:
-    lengths = np.concatenate([piece.lengths for piece in pieces])
-    return Ragged(np.concatenate([piece.values for piece in pieces]), offsets_of(lengths))
 
 
 def _chunks(texts: Sequence[str]) -> Iterator[Ragged]:
