@@ -25,8 +25,8 @@ from curriculum_pipeline.shards import verify
 from curriculum_pipeline.shards.manifest import scores_name
 from curriculum_pipeline.stages.build import VERSION, Build
 from curriculum_pipeline.stages.lineage import write_lineage
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.storage import key_of
+from curriculum_pipeline.storage.places import printable
 
 warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 
@@ -51,7 +51,7 @@ def corpus(context: Context, build: Built) -> Iterator[Any]:
             corpus_version(build),
             {},
             {
-                "inputs": dg.MetadataValue.json([shown(path) for path in build.settings.inputs]),
+                "inputs": dg.MetadataValue.json([printable(path) for path in build.settings.inputs]),
                 "files": len(sources),
                 "megabytes": sum(source.size for source in sources) / 1e6,
             },

@@ -15,9 +15,9 @@ from curriculum_pipeline.defs.columns import ROWS, SCHEMA, described
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.shards.manifest import Outline
 from curriculum_pipeline.shards.tables import numbers
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.tables import read_table
 from curriculum_pipeline.storage import Place
+from curriculum_pipeline.storage.places import printable
 
 Metadata = dict[str, Any]
 BINS, BAR, BLOCKS = 20, 40, "▁▂▃▄▅▆▇█"
@@ -26,7 +26,7 @@ MOST_ROWS = 100  # Dagster keeps every event's metadata for good.
 
 
 def path(place: Place) -> dg.PathMetadataValue:
-    return dg.MetadataValue.path(shown(place))
+    return dg.MetadataValue.path(printable(place))
 
 
 def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:
@@ -44,7 +44,7 @@ def of_documents(part: Part, stored: Place) -> Metadata:
     columns = numbers(content := read_table(stored))
     known = {name: _known(columns[name]) for name in PLOTTED}
     return {
-        "source": shown(part.pieces[0].source.path),
+        "source": printable(part.pieces[0].source.path),
         "files": len({piece.source.path for piece in part.pieces}),
         ROWS: len(content),
         "empty": int(np.sum(columns["tokens"] == 0)),

@@ -11,7 +11,7 @@ from curriculum_pipeline.defs.connections import kept_open
 from curriculum_pipeline.defs.instance import dagster_home
 from curriculum_pipeline.defs.orphans import end_orphans, process_tag
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.stages.origins import shown
+from curriculum_pipeline.storage.places import printable
 
 
 def open_instance() -> dg.DagsterInstance:
@@ -34,7 +34,7 @@ class Runs:
     ) -> None:
         """The settings are the resource's, and have an `out`."""
         self.definitions, self.instance = definitions, instance
-        out = shown(dict(settings)["out"].resolve())
+        out = printable(dict(settings)["out"].resolve())
         self.tags = {f"curriculum/{resource}": uuid.uuid4().hex[:12], "curriculum/out": out} | process_tag()
         self.config = {
             "resources": {resource: {"config": settings.model_dump(mode="json", exclude_none=True)}},

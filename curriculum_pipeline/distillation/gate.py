@@ -10,9 +10,9 @@ from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.distillation.tuning import judge, merit
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.pinned import SHIPPED, pin, pinned
 from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.places import printable
 
 # A rubric that is reworded, or whose labels showed no junk, is still the same rubric.
 SCALE = {"name", "low", "high", "easy_end"}
@@ -30,7 +30,7 @@ def rivals(rubric: Rubric, out: Path) -> dict[str, Classifier]:
     in_use = pinned(rubric.name) or SHIPPED
     paths = {f"the one in use ({in_use.name})": in_use.path}
     if _holds_model(out) and out.read_bytes() != in_use.path.read_bytes():
-        paths[f"the one in {shown(out)}"] = out
+        paths[f"the one in {printable(out)}"] = out
     models = {name: Classifier.load(path) for name, path in paths.items()}
     scale = rubric.model_dump(include=SCALE)
     return {name: model for name, model in models.items() if model.rubric.model_dump(include=SCALE) == scale}
@@ -62,7 +62,7 @@ def settle(verdict: Verdict, candidate: Path, settings: DistillSettings, rubric:
             f"{verdict.detail} So it replaces nothing, and builds go on as before. "
             f"Try it with --model {place}, or put it in use with --force."
         )
-    pin(content, shown(Path(out.name)), rubric.name)
+    pin(content, printable(Path(out.name)), rubric.name)
 
 
 def _holds_model(path: Path) -> bool:

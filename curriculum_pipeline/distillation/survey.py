@@ -14,8 +14,8 @@ from curriculum_pipeline.corpus.pieces import Piece
 from curriculum_pipeline.labeling.prompts import excerpt
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.stages.corpus import FEWEST_PIECES, Corpus
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage.places import printable
 from curriculum_pipeline.workers import Workers
 
 # Neighbouring documents are alike, so even a small sample is drawn from this much text.
@@ -79,7 +79,7 @@ class Survey:
         sizes = [piece.size for piece, _ in tasks]
         fetched = self._workers.map(partial(_fetch, self._tools), tasks, sizes, "sampling")
         for texts, group, (piece, _) in zip(fetched, groups, tasks, strict=True):
-            yield group, shown(piece.source.path), texts
+            yield group, printable(piece.source.path), texts
 
     def _scan(self, pieces: list[Piece]) -> list[dict[str, Array]]:
         sizes = [piece.size for piece in pieces]

@@ -42,11 +42,11 @@ from curriculum_pipeline.stages.extras import write_extras
 from curriculum_pipeline.stages.grouping import Grouping
 from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_stock
 from curriculum_pipeline.stages.ordering import Ordering, make_ordering
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.plan import Plan, outline_of
 from curriculum_pipeline.stages.report import write_report
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, home, key_of
+from curriculum_pipeline.storage.places import printable
 from curriculum_pipeline.storage.sealed import Damaged, unsealed
 from curriculum_pipeline.workers import WORKER_MEMORY, Workers
 
@@ -253,7 +253,7 @@ class Build:
             inputs=self._inputs(),
             short_benchmark_items=leaks.too_short_items(self.tools, benchmarks),
             skipped_records=sum(inventory.skipped_count for inventory in self.inventories),
-            skipped=[shown(str(record)) for inventory in self.inventories for record in inventory.skipped],
+            skipped=[printable(str(record)) for inventory in self.inventories for record in inventory.skipped],
             shards=shards[: plan.layout.shards],
             validation=next(iter(shards[plan.layout.shards :]), None),
             scores=plan.scores,
@@ -322,7 +322,7 @@ class Build:
     def _inputs(self) -> list[Input]:
         return [
             Input(
-                path=(path := shown(source.path)),
+                path=(path := printable(source.path)),
                 format=source.format,
                 bytes=source.size,
                 role=role,

@@ -9,8 +9,8 @@ import xxhash
 from curriculum_pipeline.shards.lineage import Labels, Lineage, Provenance, Runs
 from curriculum_pipeline.shards.manifest import Manifest
 from curriculum_pipeline.stages.build import Build
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.storage import home
+from curriculum_pipeline.storage.places import printable
 
 
 def write_lineage(build: Build, manifest: Manifest, runs: Runs) -> None:
@@ -25,7 +25,7 @@ def write_lineage(build: Build, manifest: Manifest, runs: Runs) -> None:
         teacher=distilled.get("teacher"),
         corrected=distilled.get("corrected", 0),
         labeler=distilled.get("labeler"),
-        folder=shown(folder) if folder else None,
+        folder=printable(folder) if folder else None,
     )
     classifier = Provenance(
         name=model.name,

@@ -1,7 +1,6 @@
 """Where each document came from, and the table of signals that users see."""
 
 import itertools
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -16,10 +15,7 @@ from curriculum_pipeline.ragged import Array, offsets_of
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.signals import MEASURES
 from curriculum_pipeline.storage import Place
-
-
-def shown(path: Place | str) -> str:
-    return os.fsencode(str(path)).decode(errors="replace")
+from curriculum_pipeline.storage.places import printable
 
 
 @dataclass(frozen=True)
@@ -86,6 +82,6 @@ class RowCounter:
                 self._rows[piece.source.path, piece.stop] = row + count
             first_rows.append(row)
         paths = [piece.source.path for piece in part.pieces]
-        names = [shown("/".join(path.parts[self._depth :])) for path in paths]
+        names = [printable("/".join(path.parts[self._depth :])) for path in paths]
         are_documents = np.array([piece.source.format == "document" for piece in part.pieces])
-        return Origins([shown(path) for path in paths], names, np.array(first_rows, np.int64), are_documents)
+        return Origins([printable(path) for path in paths], names, np.array(first_rows, np.int64), are_documents)

@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from curriculum_pipeline.classifier.model import BUNDLED
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.storage import atomic, home
+from curriculum_pipeline.storage.places import printable
 
 WAY_OUT = "Delete it to return to the bundled classifier"
 
@@ -28,7 +28,7 @@ class Choice:
     def __str__(self) -> str:
         return {
             "bundled": "the bundled classifier",
-            "named": f"the classifier {shown(self.path)}",
+            "named": f"the classifier {printable(self.path)}",
             "distilled": f"the distilled classifier {self.name} (--model bundled gives the bundled one)",
         }[self.origin]
 
@@ -61,7 +61,7 @@ class Pins(BaseModel):
 def choose(model: Path | None) -> Choice:
     if model is None:
         return pinned() or SHIPPED
-    return SHIPPED if str(model) == SHIPPED.name else Choice(model, shown(Path(model.name)), "named")
+    return SHIPPED if str(model) == SHIPPED.name else Choice(model, printable(Path(model.name)), "named")
 
 
 def pinned(rubric: str | None = None) -> Choice | None:

@@ -19,11 +19,12 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.filtering.scores import VERSION
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.stages import scores
-from curriculum_pipeline.stages.origins import RowCounter, shown
+from curriculum_pipeline.stages.origins import RowCounter
 from curriculum_pipeline.stages.pinned import Choice
 from curriculum_pipeline.stages.skipping import Skipping
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, atomic
+from curriculum_pipeline.storage.places import printable
 from curriculum_pipeline.workers import Workers
 
 
@@ -67,7 +68,7 @@ def write_sidecar(settings: ScoreSettings, workers: Workers) -> Scored:
             file.write(frame.with_columns(format_version=VERSION).write_ndjson().encode())
             documents, empty = documents + len(frame), empty + frame["score"].null_count()
         formats.for_each(Source.require_unchanged, sources)
-        skipped = [shown(str(record)) for record in skipping.listed()]
+        skipped = [printable(str(record)) for record in skipping.listed()]
         if not documents:
             raise UserError(f"{', '.join(map(str, settings.inputs))}: the corpus is empty.")
     return Scored(documents, empty - skipping.count, sum(left_out.values()), tools.choice, skipping.count, skipped)

@@ -14,12 +14,11 @@ from curriculum_pipeline.shards.manifest import MANIFEST
 from curriculum_pipeline.shards.output import STAGING, Ledger, Output
 from curriculum_pipeline.stages import documents, own_signals, scores
 from curriculum_pipeline.stages.inventory import ScoredPart
-from curriculum_pipeline.stages.origins import shown
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import LEDGER, Place, home, key_of, place
 from curriculum_pipeline.storage.cache import discard
 from curriculum_pipeline.storage.files import DRAFT_SUFFIX, children, files_below, remove, status_of, write_bytes
-from curriculum_pipeline.storage.places import ServiceError, Status, inside
+from curriculum_pipeline.storage.places import ServiceError, Status, inside, printable
 from curriculum_pipeline.storage.sealed import Damaged, unsealed
 from curriculum_pipeline.storage.store import KINDS, Store
 
@@ -64,13 +63,13 @@ def files_of(tools: Tools, part: Part, scored: ScoredPart) -> list[Place]:
 
 
 def record_use(store: Store, output: Place, key: str, files: Iterable[Place]) -> None:
-    use = Use(output=shown(output), key=key, files=sorted({str(inside(path, store.root)) for path in files}))
+    use = Use(output=printable(output), key=key, files=sorted({str(inside(path, store.root)) for path in files}))
     write_bytes(store.path("uses", f"{key_of(use.output, key)}.json"), use.model_dump_json().encode())
 
 
 def hold(store: Store, output: Place) -> None:
     """For a build that may take longer than the grace. It lasts until the folder is published or deleted."""
-    use = Use(output=shown(output), key=None, files=[])
+    use = Use(output=printable(output), key=None, files=[])
     if not (output / LEDGER).is_file():  # S3 has no empty folders.
         write_bytes(output / LEDGER, Ledger(files=[]).model_dump_json().encode())
     if not (path := store.path("uses", f"{key_of(use.output, None)}.json")).is_file():

@@ -2,6 +2,7 @@
 
 import errno
 import importlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -123,3 +124,8 @@ def inside(path: Place, folder: Place) -> str | None:
     """The path's name within the folder, if it lies there."""
     depth = len(folder.parts)
     return "/".join(path.parts[depth:]) if path.parts[:depth] == folder.parts else None
+
+
+def printable(path: Place | str) -> str:
+    """A file's name need not be UTF-8, but JSON, Arrow and Dagster take nothing else."""
+    return os.fsencode(str(path)).decode(errors="replace")
