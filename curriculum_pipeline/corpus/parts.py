@@ -1,7 +1,6 @@
 """Parts: the units of work, each a run of pieces. Their boundaries depend on the files alone."""
 
 import itertools
-import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from curriculum_pipeline.corpus.pieces import Piece
 from curriculum_pipeline.draws import draw, fraction
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.storage import key_of
+from curriculum_pipeline.storage.names import slug
 
 SMALLEST, LARGE, LARGEST = 8_000_000, 128_000_000, 1_024_000_000
 MOST_DOCUMENT_FILES = 2000
@@ -31,7 +31,7 @@ class Part:
         """Says where the part is, not what it holds."""
         first = self.pieces[0]
         place = key_of([(ascii(piece.source.path), piece.start, piece.stop) for piece in self.pieces])
-        return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', first.source.path.stem)}-{first.start}-{place[:10]}"
+        return f"{slug(first.source.path.stem)}-{first.start}-{place[:10]}"
 
     @cached_property
     def stamp(self) -> str:

@@ -5,7 +5,6 @@ changed file or another schedule gives new keys and leaves the other partitions 
 """
 
 import itertools
-import re
 from collections.abc import Collection, Iterator
 
 import dagster as dg
@@ -13,6 +12,7 @@ import dagster as dg
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline.storage import Place, key_of
+from curriculum_pipeline.storage.names import slug
 
 PARTS = dg.DynamicPartitionsDefinition(name="parts")
 STEPS = dg.DynamicPartitionsDefinition(name="steps")
@@ -66,4 +66,4 @@ def _parts_ending(build: Build) -> str:
 
 def _label(folder: Place) -> str:
     """Short and plain enough for a tag's value."""
-    return f"{re.sub(r'[^A-Za-z0-9_-]+', '-', folder.name)[:40]}-{key_of(ascii(folder))[:6]}"
+    return f"{slug(folder.name)[:40]}-{key_of(ascii(folder))[:6]}"

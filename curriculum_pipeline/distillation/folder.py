@@ -1,6 +1,5 @@
 """Where a distillation keeps its hops. A model file has one folder, and so one pinned sample."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,12 +11,13 @@ from curriculum_pipeline.distillation.sample import Sample
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.labeling.labels import LabelSet
 from curriculum_pipeline.storage import home, key_of
+from curriculum_pipeline.storage.names import slug
 
 
 class Folder:
     def __init__(self, model: Path) -> None:
         self._model = model
-        name = f"{re.sub(r'[^A-Za-z0-9_-]+', '-', model.stem)}-{key_of(ascii(model.resolve()))[:6]}"
+        name = f"{slug(model.stem)}-{key_of(ascii(model.resolve()))[:6]}"
         self.path = home() / "distill" / name
         self.sample_path = self.path / "sample.parquet"
         self.teacher_path = self.path / "teacher_labels.jsonl"

@@ -1,6 +1,7 @@
 """The names of working state."""
 
 import os
+import re
 from pathlib import Path
 
 import orjson
@@ -16,3 +17,8 @@ def home() -> Path:
 def key_of(*causes: object) -> str:
     """Name a result by everything that made it."""
     return xxhash.xxh3_128_hexdigest(orjson.dumps(causes, option=orjson.OPT_SORT_KEYS))
+
+
+def slug(name: str) -> str:
+    """Plain enough for a folder, a partition's key or a tag."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name)
