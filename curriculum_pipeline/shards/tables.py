@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.ragged import Array
@@ -49,6 +50,12 @@ def shown_signals(rubric: Rubric, terms: list[Term]) -> dict[str, str]:
 def table_file(path: Place) -> Path | pa.BufferReader:
     """For pyarrow to open. A remote table is fetched whole, in one request."""
     return path if isinstance(path, Path) else pa.BufferReader(path.read_bytes())
+
+
+def read_columns(path: Place, names: list[str] | None = None) -> pa.Table:
+    """Of a Parquet table. By default, all of them."""
+    with pq.ParquetFile(table_file(path)) as file:
+        return file.read(names, use_threads=False)
 
 
 def numbers(table: pa.Table | pa.RecordBatch) -> dict[str, Array]:

@@ -13,10 +13,9 @@ import xxhash
 from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule import promises
 from curriculum_pipeline.shards.manifest import File, Manifest, Shard, sha256
-from curriculum_pipeline.shards.tables import numbers, table_file
+from curriculum_pipeline.shards.tables import numbers, read_columns, table_file
 from curriculum_pipeline.shards.verify_documents import whole_document_problems
 from curriculum_pipeline.storage import Place
 from curriculum_pipeline.storage.files import children
@@ -78,7 +77,7 @@ def check_promises(folder: Place, manifest: Manifest, workers: Workers) -> list[
         return promises.Listed(number << 32 | rows, buckets, tokens + 1, copies)
 
     def seen(shard: Shard) -> promises.Seen:
-        order = _order(folder, shard)
+        order = numbers(read_columns(folder / shard.order.file))
         identities = order["part"].astype(np.int64) << 32 | order["index"]
         return promises.Seen(identities, order["bucket"], order["tokens"] + 1, order["step"], order["difficulty"])
 
@@ -92,11 +91,6 @@ def broken(folder: Place, manifest: Manifest, verdicts: list[promises.Verdict]) 
 
     failed = [verdict for verdict in verdicts if not verdict.passed]
     return [f"{place(verdict.step)}: breaks the promise `{verdict.promise}`: {verdict.detail}." for verdict in failed]
-
-
-def _order(folder: Place, shard: Shard) -> dict[str, Array]:
-    with pq.ParquetFile(table_file(folder / shard.order.file)) as file:
-        return numbers(file.read(use_threads=False))
 
 
 def _cut_problems(folder: Place, manifest: Manifest) -> Iterator[str]:
@@ -118,7 +112,7 @@ def _stream_problems(folder: Place, manifest: Manifest, shards: list[Shard]) -> 
     running, owed, expected = xxhash.xxh3_64(), 0, xxhash.xxh3_64_intdigest(b"")
     begun = ""
     for shard in shards:
-        path, order = folder / shard.file, _order(folder, shard)
+        path, order = folder / shard.file, numbers(read_columns(folder / shard.order.file))
         try:
             tokens = llmc.open_tokens(path)
         except UserError as error:

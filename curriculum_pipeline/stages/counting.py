@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from curriculum_pipeline.corpus.holdout import Side
@@ -19,7 +18,7 @@ from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.schedule.buckets import BUCKETS
 from curriculum_pipeline.schedule.strays import supply_of
 from curriculum_pipeline.shards.manifest import Outline
-from curriculum_pipeline.shards.tables import numbers, shown_signals, table_file
+from curriculum_pipeline.shards.tables import numbers, read_columns, shown_signals
 from curriculum_pipeline.signals import MEASURES
 from curriculum_pipeline.stages.inventory import ScoredPart
 from curriculum_pipeline.stages.ordering import rated_path
@@ -45,11 +44,6 @@ class Counts(BaseModel):
 def spread(count: int, most: int) -> list[int]:
     """Up to `most` numbers below `count`, evenly apart."""
     return sorted({(2 * at + 1) * count // (2 * most) for at in range(most)})
-
-
-def read_columns(path: Place, names: list[str]) -> pa.Table:
-    with pq.ParquetFile(table_file(path)) as file:
-        return file.read(names, use_threads=False)
 
 
 def take_census(build: "Build", plan: Plan) -> pa.Table:

@@ -9,10 +9,10 @@ import numpy as np
 from curriculum_pipeline.ragged import Array
 from curriculum_pipeline.report.facts import Example
 from curriculum_pipeline.shards.manifest import scores_name
-from curriculum_pipeline.shards.tables import shown_signals
+from curriculum_pipeline.shards.tables import read_columns, shown_signals
 from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.census import Census
-from curriculum_pipeline.stages.counting import read_columns, spread
+from curriculum_pipeline.stages.counting import spread
 
 if TYPE_CHECKING:
     from curriculum_pipeline.stages.build import Build

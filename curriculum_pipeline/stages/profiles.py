@@ -11,10 +11,9 @@ from curriculum_pipeline.report.facts import Example, Portion
 from curriculum_pipeline.schedule.buckets import BUCKETS
 from curriculum_pipeline.schedule.strays import ShardVerdict
 from curriculum_pipeline.shards.manifest import Shard
-from curriculum_pipeline.shards.tables import numbers
+from curriculum_pipeline.shards.tables import numbers, read_columns
 from curriculum_pipeline.stages import examples
 from curriculum_pipeline.stages.census import Census
-from curriculum_pipeline.stages.counting import read_columns
 
 if TYPE_CHECKING:
     from curriculum_pipeline.stages.build import Build

@@ -9,11 +9,10 @@ from curriculum_pipeline.schedule.promises import Verdict
 from curriculum_pipeline.schedule.strategies import STRATEGIES
 from curriculum_pipeline.schedule.strays import BANDS
 from curriculum_pipeline.shards.manifest import Manifest, Shard
-from curriculum_pipeline.shards.tables import numbers, score_column, shown_name
+from curriculum_pipeline.shards.tables import numbers, read_columns, score_column, shown_name
 from curriculum_pipeline.signals.choice import EASY_ENDS
 from curriculum_pipeline.stages import examples
 from curriculum_pipeline.stages.census import Census
-from curriculum_pipeline.stages.counting import read_columns
 from curriculum_pipeline.storage.files import write_bytes
 
 if TYPE_CHECKING:
