@@ -22,7 +22,7 @@ from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.classifier.surface import STATISTICS, statistics
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.ragged import Array, Ragged
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline.tokenizer import Tokenizer
 
 BUNDLED = Path(__file__).with_name("learnability.safetensors")
@@ -90,8 +90,8 @@ class Classifier:
         tensors = self._tensors() | {"tokenizer": np.frombuffer(definition, np.uint8)}
         header = {"version": VERSION, "checksum": _checksum(about, tensors), "about": about}
         content = safetensors.numpy.save(tensors, {FORMAT: orjson.dumps(header).decode()})
-        with blame(path, "cannot write the model", OSError, ValueError), atomic(path) as draft:
-            draft.write_bytes(content)
+        with blame(path, "cannot write the model", OSError, ValueError):
+            write_bytes(path, content)
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from curriculum_pipeline.errors import blame
-from curriculum_pipeline.storage import atomic, home
+from curriculum_pipeline.storage import home
+from curriculum_pipeline.storage.files import write_bytes
 
 WORKSPACE = Path(__file__).with_name("workspace.yaml")
 
@@ -14,6 +15,6 @@ def dagster_home() -> Path:
         return Path(own).expanduser()
     settings = home() / "dagster" / "dagster.yaml"
     if not settings.exists():
-        with blame(home(), "cannot keep working state there. Set CURRICULUM_HOME", OSError), atomic(settings) as draft:
-            draft.write_bytes(Path(__file__).with_name("dagster.yaml").read_bytes())
+        with blame(home(), "cannot keep working state there. Set CURRICULUM_HOME", OSError):
+            write_bytes(settings, Path(__file__).with_name("dagster.yaml").read_bytes())
     return settings.parent

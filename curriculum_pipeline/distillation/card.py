@@ -11,7 +11,7 @@ from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.train import predict_texts
 from curriculum_pipeline.labeling.evolve import Evolution
 from curriculum_pipeline.labeling.labels import LabelSet
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.files import write_bytes
 
 VERSION = 1
 SHOWN = {
@@ -46,8 +46,8 @@ def summary(model: Classifier) -> str:
 
 
 def write(model: Classifier, path: Path) -> None:
-    with atomic(path) as draft:
-        draft.write_text("\n\n".join([summary(model), *confusion_tables(model)]) + "\n", encoding="utf-8")
+    text = "\n\n".join([summary(model), *confusion_tables(model)])
+    write_bytes(path, f"{text}\n".encode())
 
 
 def agreement_table(hops: dict[str, dict[str, Any]]) -> str:

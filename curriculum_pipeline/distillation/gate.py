@@ -11,7 +11,7 @@ from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.distillation.tuning import judge, merit
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.stages.pinned import SHIPPED, pin, pinned
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline.storage.places import printable
 
 # A rubric that is reworded, or whose labels showed no junk, is still the same rubric.
@@ -54,8 +54,8 @@ def settle(verdict: Verdict, candidate: Path, settings: DistillSettings, rubric:
     """Put the candidate in use, or say why not. One that is blocked is written only where it replaces no other."""
     out, content, adopted = settings.out, candidate.read_bytes(), verdict.passed or settings.force
     if adopted or not _holds_model(out):
-        with blame(out, "cannot write the model", OSError), atomic(out) as draft:
-            draft.write_bytes(content)
+        with blame(out, "cannot write the model", OSError):
+            write_bytes(out, content)
     if not adopted:
         place = out if out.read_bytes() == content else candidate
         raise UserError(

@@ -19,7 +19,7 @@ from curriculum_pipeline.labeling.limits import SearchSettings
 from curriculum_pipeline.labeling.prompts import Document, excerpt, starting_prompt, tidy
 from curriculum_pipeline.labeling.search import Candidate, Search
 from curriculum_pipeline.labeling.store import AnswerStore
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.files import write_bytes
 
 
 class Evolution(BaseModel):
@@ -38,8 +38,8 @@ class Evolution(BaseModel):
         return f"{kept} of {len(self.prompt):,} characters; rewrites tried: {len(self.candidates) - 1}"
 
     def save(self, path: Path) -> None:
-        with blame(path, "cannot write it", OSError), atomic(path) as draft:
-            draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        with blame(path, "cannot write it", OSError):
+            write_bytes(path, self.model_dump_json(indent=2).encode())
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -16,7 +16,8 @@ from curriculum_pipeline.probe.records import HELD_OUT, VALIDATION
 from curriculum_pipeline.probe.settings import Arm, ProbeSettings
 from curriculum_pipeline.probe.vocabulary import Vocabulary
 from curriculum_pipeline.shards.manifest import Manifest
-from curriculum_pipeline.storage import atomic, home, key_of
+from curriculum_pipeline.storage import home, key_of
+from curriculum_pipeline.storage.files import write_bytes
 
 Builder = Callable[..., object]  # Takes a build's settings as keywords, as `api.build` does.
 HOLDOUT = 0.1  # Of the first build's sample. What the validation set does not need returns to training.
@@ -104,6 +105,5 @@ class Builds:
         )
         # A file that is touched has to be read again by every build.
         if not (path.exists() and path.read_bytes() == content):
-            with atomic(path) as draft:
-                draft.write_bytes(content)
+            write_bytes(path, content)
         return path

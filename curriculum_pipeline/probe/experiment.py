@@ -13,7 +13,8 @@ from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.probe.builds import Builder, Builds, label
 from curriculum_pipeline.probe.records import VALIDATION, Record
 from curriculum_pipeline.probe.settings import ProbeSettings
-from curriculum_pipeline.storage import atomic, digest_of, key_of
+from curriculum_pipeline.storage import digest_of, key_of
+from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline.workers import default_workers
 
 if TYPE_CHECKING:
@@ -50,8 +51,7 @@ class Experiment:
                 settings, {name: len(open_tokens(path)) for name, path in self.builds.texts.items()}, runs
             )
             probed.save(settings.out / RESULT)
-            with atomic(settings.out / REPORT) as draft:
-                draft.write_bytes(page(probed).render())
+            write_bytes(settings.out / REPORT, page(probed).render())
         return probed
 
     def _plan(self) -> Iterator[tuple[str, int, "Run"]]:

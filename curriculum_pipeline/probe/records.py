@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from curriculum_pipeline.errors import blame
-from curriculum_pipeline.storage import atomic
+from curriculum_pipeline.storage.files import write_bytes
 
 VALIDATION, HELD_OUT = "validation", "held_out"
 
@@ -15,8 +15,7 @@ class Stored(BaseModel):
     format_version: Literal[1] = 1
 
     def save(self, path: Path) -> None:
-        with atomic(path) as draft:
-            draft.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+        write_bytes(path, f"{self.model_dump_json()}\n".encode())
 
     @classmethod
     def load(cls, path: Path) -> Self:

@@ -12,7 +12,7 @@ from curriculum_pipeline.config import OrderSettings
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.shards.formats import FORMATS, Format, ShardFormat
 from curriculum_pipeline.storage import Place, atomic
-from curriculum_pipeline.storage.files import mapped
+from curriculum_pipeline.storage.files import mapped, write_bytes
 
 if TYPE_CHECKING:
     from curriculum_pipeline.schedule.layout import Layout
@@ -201,8 +201,7 @@ class Manifest(Outline, Header):
         return [*(file for entry in entries for file in entry.files), *self.extras]
 
     def save(self, folder: Place) -> None:
-        with atomic(folder / MANIFEST) as draft:
-            draft.write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        write_bytes(folder / MANIFEST, f"{self.model_dump_json(indent=1)}\n".encode())
 
     @classmethod
     def load(cls, folder: Place) -> Self:

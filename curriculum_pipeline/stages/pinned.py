@@ -13,7 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from curriculum_pipeline.classifier.model import BUNDLED
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.storage import atomic, home
+from curriculum_pipeline.storage import home
+from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline.storage.places import printable
 
 WAY_OUT = "Delete it to return to the bundled classifier"
@@ -76,11 +77,10 @@ def pinned(rubric: str | None = None) -> Choice | None:
 
 def pin(content: bytes, name: str, rubric: str) -> None:
     new = Pin(name=name, digest=xxhash.xxh3_64_hexdigest(content))
-    with atomic(new.path) as draft:
-        draft.write_bytes(content)
-    with FileLock(new.path.with_name(".lock")), atomic(_pins_path()) as draft:
+    write_bytes(new.path, content)
+    with FileLock(new.path.with_name(".lock")):
         pins = Pins(rubric=rubric, by_rubric=Pins.load().by_rubric | {rubric: new})
-        draft.write_text(pins.model_dump_json(indent=2), encoding="utf-8")
+        write_bytes(_pins_path(), pins.model_dump_json(indent=2).encode())
 
 
 def _pins_path() -> Path:
