@@ -2,11 +2,12 @@
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from curriculum_pipeline.errors import blame
 from curriculum_pipeline.storage import Place
 from curriculum_pipeline.storage.files import write_bytes
+from curriculum_pipeline.storage.records import find_record
 
 
 class Record(BaseModel):
@@ -14,11 +15,7 @@ class Record(BaseModel):
 
     @classmethod
     def find(cls, path: Place) -> Self | None:
-        with blame(path, "damaged, or of a newer format. Restore it, or upgrade", OSError, ValidationError):
-            try:
-                return cls.model_validate_json(path.read_bytes())
-            except FileNotFoundError:
-                return None
+        return find_record(cls, path, "damaged, or of a newer format. Restore it, or upgrade")
 
     def save(self, path: Place) -> None:
         with blame(path, "cannot write it", OSError):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError, blame
@@ -20,6 +20,7 @@ from curriculum_pipeline.labeling.prompts import Document, excerpt, starting_pro
 from curriculum_pipeline.labeling.search import Candidate, Search
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline.storage.files import write_bytes
+from curriculum_pipeline.storage.records import read_record
 
 
 class Evolution(BaseModel):
@@ -43,8 +44,7 @@ class Evolution(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with blame(path, "cannot read it as an evolved prompt of format 1", OSError, ValidationError):
-            return cls.model_validate_json(path.read_bytes())
+        return read_record(cls, path, "cannot read it as an evolved prompt of format 1")
 
 
 def evolve_prompt(

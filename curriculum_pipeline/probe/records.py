@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel
 
-from curriculum_pipeline.errors import blame
 from curriculum_pipeline.storage.files import write_bytes
+from curriculum_pipeline.storage.records import read_record
 
 VALIDATION, HELD_OUT = "validation", "held_out"
 
@@ -19,8 +19,7 @@ class Stored(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with blame(path, "damaged, or of a newer format. Delete it to have it made again", OSError, ValueError):
-            return cls.model_validate_json(path.read_bytes())
+        return read_record(cls, path, "damaged, or of a newer format. Delete it to have it made again")
 
 
 class Metrics(BaseModel):

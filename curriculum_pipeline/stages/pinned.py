@@ -9,13 +9,14 @@ from typing import Literal, Self
 
 import xxhash
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from curriculum_pipeline.classifier.model import BUNDLED
-from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.storage import home
 from curriculum_pipeline.storage.files import write_bytes
 from curriculum_pipeline.storage.places import printable
+from curriculum_pipeline.storage.records import read_record
 
 WAY_OUT = "Delete it to return to the bundled classifier"
 
@@ -55,8 +56,7 @@ class Pins(BaseModel):
     def load(cls) -> Self:
         if not _pins_path().exists():
             return cls()
-        with blame(_pins_path(), f"damaged, or of a newer format. {WAY_OUT}", OSError, ValidationError):
-            return cls.model_validate_json(_pins_path().read_bytes())
+        return read_record(cls, _pins_path(), f"damaged, or of a newer format. {WAY_OUT}")
 
 
 def choose(model: Path | None) -> Choice:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable
 from contextlib import nullcontext, suppress
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from curriculum_pipeline.corpus.parts import Part
-from curriculum_pipeline.errors import UserError, blame
+from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.shards.manifest import MANIFEST
 from curriculum_pipeline.shards.output import STAGING, Ledger, Output
 from curriculum_pipeline.stages import documents, own_signals, scores
@@ -19,6 +19,7 @@ from curriculum_pipeline.storage import LEDGER, Place, home, key_of, place
 from curriculum_pipeline.storage.cache import discard
 from curriculum_pipeline.storage.files import DRAFT_SUFFIX, children, files_below, remove, status_of, write_bytes
 from curriculum_pipeline.storage.places import ServiceError, Status, inside, printable
+from curriculum_pipeline.storage.records import find_record
 from curriculum_pipeline.storage.sealed import Damaged, unsealed
 from curriculum_pipeline.storage.store import KINDS, Store
 
@@ -125,12 +126,8 @@ def _is_old(path: Place, status: Status, before: float) -> bool:
 
 
 def _use(path: Place) -> Use | None:
-    with (
-        blame(path, "damaged, or of a newer format. Delete it, or upgrade", OSError, ValidationError),
-        suppress(FileNotFoundError),
-    ):
-        return Use.model_validate_json(path.read_bytes()) if path.suffix == ".json" else None
-    return None
+    problem = "damaged, or of a newer format. Delete it, or upgrade"
+    return find_record(Use, path, problem) if path.suffix == ".json" else None
 
 
 def _stands(use: Use) -> bool:
