@@ -4,30 +4,24 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self, TypeVar
 
-import numpy as np
 import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.cluster import Cluster
 from curriculum_pipeline.config import BuildSettings
-from curriculum_pipeline.corpus.files import Source
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError, naming_a_full_disk
-from curriculum_pipeline.ragged import Array, Ragged
-from curriculum_pipeline.schedule.delivery import Delivery
+from curriculum_pipeline.ragged import Ragged
 from curriculum_pipeline.schedule.promises import Verdict
 from curriculum_pipeline.schedule.rating import bands_of
 from curriculum_pipeline.shards.formats import FORMATS, LLMC
 from curriculum_pipeline.shards.manifest import VERSION as FOLDER_VERSION
 from curriculum_pipeline.shards.manifest import (
-    Input,
     Manifest,
     ModelUsed,
     Outline,
-    Role,
     Shard,
     TokenizerUsed,
 )
@@ -36,13 +30,12 @@ from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.shards.verify import damaged_files
 from curriculum_pipeline.shards.writer import Writer
 from curriculum_pipeline.signals import measure
-from curriculum_pipeline.stages import documents, leaks, scores, space, upkeep, writing
+from curriculum_pipeline.stages import documents, leaks, scheduling, scores, space, upkeep, writing
 from curriculum_pipeline.stages.corpus import Arrivals, Corpus, Selection
 from curriculum_pipeline.stages.extras import write_extras
-from curriculum_pipeline.stages.grouping import Grouping
-from curriculum_pipeline.stages.inventory import Inventories, Inventory, take_stock
-from curriculum_pipeline.stages.ordering import Ordering, make_ordering
-from curriculum_pipeline.stages.plan import Plan, outline_of
+from curriculum_pipeline.stages.inputs import describe_inputs
+from curriculum_pipeline.stages.inventory import Inventories, take_stock
+from curriculum_pipeline.stages.plan import Plan
 from curriculum_pipeline.stages.report import write_report
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import Place, home, key_of
@@ -56,7 +49,6 @@ MENDS = 3
 Result = TypeVar("Result")
 Stage = Callable[[Tools, Part], Place]
 Lookup = Callable[[Tools, Part], Place | None]
-ROLES: dict[Role, str] = {"train": "corpus", "validation": "validation set", "benchmark": "benchmark"}
 
 
 def _warm(tools: Tools, to_read: bool) -> None:
@@ -181,7 +173,8 @@ class Build:
     @cached_property
     def key(self) -> str:
         results = [part.scores[0].stem for part in self.inventories.parts]
-        return key_of(FOLDER_VERSION, self.stream_key, results, [item.model_dump() for item in self._inputs()])
+        inputs = [item.model_dump() for item in describe_inputs(self.corpus, self.inventories)]
+        return key_of(FOLDER_VERSION, self.stream_key, results, inputs)
 
     @property
     def staging(self) -> Place:
@@ -196,10 +189,7 @@ class Build:
 
     def preview(self) -> Outline:
         """What `schedule` would make, without touching the output."""
-        with TemporaryDirectory(prefix="curriculum-") as folder:
-            ordering, _ = self._ordering(Path(folder))
-            placed = map(ordering.place, self.inventories.training.parts)
-            return self._outline(ordering, [(part.delivery, part.sides) for part in placed])
+        return scheduling.preview(self)
 
     def schedule(self) -> Plan:
         """Give every document its step, and have each part write its documents grouped by step."""
@@ -208,25 +198,7 @@ class Build:
             self.output.clear_staging(but=self.key)
             if Plan.is_in(self.staging):
                 return Plan.load(self.staging)
-            ordering, found = self._ordering(self.staging)
-            training, validation, _ = self.inventories
-            space.require_for_output(
-                self.staging, ordering.schedule.layout.tokens * self.tools.tokenizer.dtype.itemsize
-            )
-            named = found._replace(matches=self.inventories.ids(found.matches))
-            tasks = [(part, named.inside(part.number)) for part in training.parts]
-            sizes = [part.size for part in training.parts + validation.parts]
-            every = [*tasks, *((part, None) for part in validation.parts)]
-            tokens, delivered, tables = np.zeros(ordering.schedule.layout.shards + 1, np.int64), [], []
-            for part in self.workers.map(Grouping(ordering, self.staging, self.kind), every, sizes, "ordering"):
-                tokens += part.tokens
-                if part.training and part.scores:
-                    delivered.append(part.training)
-                    tables.append(part.scores)
-            outline = self._outline(ordering, delivered)
-            plan = Plan(
-                outline=outline, parts=len(every), tokens=tokens.tolist(), scores=tables, shard_format=self.kind.name
-            )
+            plan = scheduling.make_plan(self)
             plan.save(self.staging)
             return plan
 
@@ -250,7 +222,7 @@ class Build:
             text_field=self.settings.text_field,
             model=self.model,
             tokenizer=self.tokenizer,
-            inputs=self._inputs(),
+            inputs=describe_inputs(self.corpus, self.inventories),
             short_benchmark_items=leaks.too_short_items(self.tools, benchmarks),
             skipped_records=sum(inventory.skipped_count for inventory in self.inventories),
             skipped=[printable(str(record)) for inventory in self.inventories for record in inventory.skipped],
@@ -298,38 +270,3 @@ class Build:
 
     def _admit_fully(self) -> None:
         self.admit(lambda old: old.stream_key == self.stream_key)
-
-    def _ordering(self, folder: Place) -> tuple[Ordering, leaks.Leaks]:
-        for inventory, sources, role in self._roles():
-            if sources and not any(part.columns()["tokens"].any() for part in inventory.parts):
-                has_fragments = any(source.path in self.corpus.left_out for source in sources)
-                cause = "it has no end-of-text token. Check --input-tokenizer" if has_fragments else "it has no text"
-                more = f" and {len(sources) - 1:,} more" * (len(sources) > 1)
-                raise UserError(f"{sources[0].path}{more}: the {ROLES[role]} is empty: {cause}.")
-        split, found = self.corpus.screen(self.selection)
-        return make_ordering(
-            self.tools, self.inventories.training.parts, split, found, self.settings.order, folder
-        ), found
-
-    def _outline(self, ordering: Ordering, parts: list[tuple[Delivery, Array]]) -> Outline:
-        signal = self.settings.signal or self.tools.terms[0].name
-        return outline_of(ordering.schedule, signal, self.selection.share, parts)
-
-    def _roles(self) -> Iterator[tuple[Inventory, list[Source], Role]]:
-        sources = self.corpus.training, self.corpus.validation, self.corpus.benchmarks
-        return zip(self.inventories, sources, ROLES, strict=True)
-
-    def _inputs(self) -> list[Input]:
-        return [
-            Input(
-                path=(path := printable(source.path)),
-                format=source.format,
-                bytes=source.size,
-                role=role,
-                documents_read=inventory.counts[path],
-                digest=f"{inventory.digests[path]:016x}" if path in inventory.digests else None,
-                leading_tokens_left_out=self.corpus.left_out.get(source.path, 0),
-            )
-            for inventory, sources, role in self._roles()
-            for source in sources
-        ]
