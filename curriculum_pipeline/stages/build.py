@@ -25,7 +25,7 @@ from curriculum_pipeline.shards.manifest import (
     Shard,
     TokenizerUsed,
 )
-from curriculum_pipeline.shards.output import STAGING, Output
+from curriculum_pipeline.shards.output import Output
 from curriculum_pipeline.shards.tables import score_column
 from curriculum_pipeline.shards.verify import damaged_files
 from curriculum_pipeline.shards.writer import Writer
@@ -35,6 +35,7 @@ from curriculum_pipeline.stages.corpus import Arrivals, Corpus, Selection
 from curriculum_pipeline.stages.extras import write_extras
 from curriculum_pipeline.stages.inputs import describe_inputs
 from curriculum_pipeline.stages.inventory import Inventories, take_stock
+from curriculum_pipeline.stages.mending import discard_damaged
 from curriculum_pipeline.stages.plan import Plan
 from curriculum_pipeline.stages.report import write_report
 from curriculum_pipeline.stages.tools import Tools
@@ -252,13 +253,7 @@ class Build:
             with suppress(Damaged):
                 return work()
             self._start_afresh()
-            with suppress(Damaged):
-                parts = self.corpus.select().parts
-                tasks = [(self.corpus.tools_for(part), part) for part in parts]
-                list(self.workers.map(upkeep.discard_damaged, tasks, [part.size for part in parts], "checking"))
-            if (self.output.folder / STAGING).is_dir():
-                with self.output.locked():
-                    self.output.clear_staging()
+            discard_damaged(self)
             self._start_afresh()
         return work()
 

@@ -1,4 +1,4 @@
-"""Looking after the store: deleting what is damaged, and what no output needs."""
+"""Looking after the store: which results each output was made from, and deleting those that none needs."""
 
 import re
 import time
@@ -12,7 +12,7 @@ from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.shards.manifest import MANIFEST
 from curriculum_pipeline.shards.output import STAGING, Ledger, Output
-from curriculum_pipeline.stages import documents, own_signals, scores
+from curriculum_pipeline.stages import documents
 from curriculum_pipeline.stages.inventory import ScoredPart
 from curriculum_pipeline.stages.tools import Tools
 from curriculum_pipeline.storage import LEDGER, Place, home, key_of, place
@@ -20,7 +20,6 @@ from curriculum_pipeline.storage.cache import discard
 from curriculum_pipeline.storage.files import DRAFT_SUFFIX, children, files_below, remove, status_of, write_bytes
 from curriculum_pipeline.storage.places import ServiceError, Status, inside, printable
 from curriculum_pipeline.storage.records import find_record
-from curriculum_pipeline.storage.sealed import Damaged, unsealed
 from curriculum_pipeline.storage.store import KINDS, Store
 
 GRACE_HOURS = 24.0  # A build that is under way has not yet said what it uses.
@@ -42,19 +41,6 @@ class Collected(NamedTuple):
     files: int
     bytes: int
     spared_bytes: int  # That no output needs, but that are too recent to delete.
-
-
-def discard_damaged(task: tuple[Tools, Part]) -> None:
-    """Check all that is stored of a part. Whatever fails its check deletes itself."""
-    tools, part = task
-    if not (table := documents.stored(tools, part)):
-        return
-    for path in [scores.path_for(tools, table), *own_signals.paths(tools, part, table)]:
-        with suppress(Damaged):
-            unsealed(path)
-    with suppress(Damaged):
-        for model in (False, True)[: len(documents.token_files(tools, table))]:
-            documents.check_tokens(tools, table, model=model)
 
 
 def files_of(tools: Tools, part: Part, scored: ScoredPart) -> list[Place]:
