@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from curriculum_pipeline.classifier.evaluate import breakdown, class_agreement, class_table, table
+from curriculum_pipeline.classifier.describing import class_table, table
+from curriculum_pipeline.classifier.evaluate import breakdown, class_agreement
 from curriculum_pipeline.classifier.labels import Labels, read_labels
 from curriculum_pipeline.classifier.model import BUNDLED, Classifier
 from curriculum_pipeline.classifier.rubric import Rubric

@@ -64,7 +64,7 @@ def train(arguments: argparse.Namespace) -> None:
     """Train a classifier on labelled documents."""
     settings = settings_of(arguments, TrainSettings)
     model = api.train(**settings)
-    from curriculum_pipeline.classifier.evaluate import describe
+    from curriculum_pipeline.classifier.describing import describe
 
     print(f"{describe(model.card)}\nWrote {settings['out']}. Use it with --model.")
 

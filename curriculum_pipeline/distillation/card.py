@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from curriculum_pipeline.classifier.evaluate import describe
+from curriculum_pipeline.classifier.describing import describe
 from curriculum_pipeline.classifier.intervals import detailed_agreement
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier

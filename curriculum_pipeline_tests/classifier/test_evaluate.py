@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from curriculum_pipeline.classifier.evaluate import agreement, breakdown, table
+from curriculum_pipeline.classifier.describing import table
+from curriculum_pipeline.classifier.evaluate import agreement, breakdown
 from curriculum_pipeline.classifier.labels import Labels
 
 

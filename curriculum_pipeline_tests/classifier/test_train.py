@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from curriculum_pipeline.classifier import train as training
-from curriculum_pipeline.classifier.evaluate import agreement, describe
+from curriculum_pipeline.classifier.describing import describe
+from curriculum_pipeline.classifier.evaluate import agreement
 from curriculum_pipeline.classifier.labels import Labels
 from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.rubric import Rubric
