@@ -11,6 +11,7 @@ from curriculum_pipeline.classifier.model import Classifier
 from curriculum_pipeline.classifier.train import predict_texts
 from curriculum_pipeline.labeling.evolve import Evolution
 from curriculum_pipeline.labeling.labels import LabelSet
+from curriculum_pipeline.report.wording import aligned
 from curriculum_pipeline.storage.files import write_bytes
 
 VERSION = 1
@@ -53,7 +54,7 @@ def write(model: Classifier, path: Path) -> None:
 def agreement_table(hops: dict[str, dict[str, Any]]) -> str:
     rows = [["", "documents", *SHOWN.values()]]
     rows += [[hop, f"{found['documents']:,}", *(_cell(found, name) for name in SHOWN)] for hop, found in hops.items()]
-    return _aligned(rows)
+    return aligned(rows)
 
 
 def confusion_tables(model: Classifier) -> Iterator[str]:
@@ -61,7 +62,7 @@ def confusion_tables(model: Classifier) -> Iterator[str]:
     for hop, figures in model.card["distillation"]["agreement"].items():
         for kind, counts in figures["confusion"].items():
             rows = [[name, *map(str, row)] for name, row in zip(names[kind], counts, strict=True)]
-            yield f"{hop}: {kind}, with the teacher's in rows\n{_aligned([['', *names[kind]], *rows])}"
+            yield f"{hop}: {kind}, with the teacher's in rows\n{aligned([['', *names[kind]], *rows])}"
 
 
 def _cell(figures: dict[str, Any], name: str) -> str:
@@ -69,8 +70,3 @@ def _cell(figures: dict[str, Any], name: str) -> str:
         return "-"
     interval = figures["intervals"].get(name)
     return f"{figures[name]:.2f}" + (f" ({interval[0]:.2f} to {interval[1]:.2f})" if interval else "")
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows)

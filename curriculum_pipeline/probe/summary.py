@@ -2,6 +2,7 @@
 
 from curriculum_pipeline.probe.results import ArmResult, Probed
 from curriculum_pipeline.probe.verdicts import CLAIMED_POINTS, CLAIMED_SHARE, Comparison
+from curriculum_pipeline.report.wording import aligned
 
 Table = list[list[str]]  # The first row is the header.
 NOTABLE_REPEATS = 0.01
@@ -13,7 +14,7 @@ CONTROL = {
 
 
 def summarize(probed: Probed) -> str:
-    parts = [setup(probed), *(f"{title}\n{_aligned(table)}" for title, table in tables(probed).items())]
+    parts = [setup(probed), *(f"{title}\n{aligned(table)}" for title, table in tables(probed).items())]
     return "\n\n".join([*parts, "\n".join(remarks(probed))])
 
 
@@ -79,8 +80,3 @@ def _on_the_way(arm: ArmResult) -> list[str]:
 
 def _compared(comparison: Comparison | None) -> list[str]:
     return [interval(comparison), comparison.verdict] if comparison else ["", ""]
-
-
-def _aligned(table: Table) -> str:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in table)

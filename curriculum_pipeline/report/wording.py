@@ -1,4 +1,4 @@
-"""Numbers and names, as a report writes them."""
+"""Numbers, names and tables, as a report writes them."""
 
 import math
 
@@ -63,3 +63,9 @@ def value(signal: str, number: float | None) -> str:
     if signal == "junk":
         return f"{number:.1%}"
     return f"{number:,.0f}" if 100 <= abs(number) < 1e15 else f"{number:#.3g}" if number else "0"
+
+
+def aligned(rows: list[list[str]]) -> str:
+    """A table in plain text."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(["", *map(str.ljust, row, widths)]).rstrip() for row in rows)
