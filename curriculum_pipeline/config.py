@@ -122,6 +122,7 @@ class ScoreSettings(ReadSettings):
         return self.model.stat().st_size if self.model and self.model.is_file() else 0
 
 
+ShardFormat = Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"]
 ScheduleName = Literal["anneal", "resample", "random", "sorted", "pacing", "interleaved", "stages", "hybrid", "warmup"]
 SCHEDULES_OF = {
     "pacing": ["pacing"],
@@ -218,7 +219,7 @@ def _numbers(flag: str, text: str) -> list[float]:
 
 class BuildSettings(OrderSettings, ScoreSettings):
     out: Location = Field(description="The folder to write: local or s3://.")
-    format: Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"] = Field(
+    format: ShardFormat = Field(
         "llmc", description="Of the shards. Tokens: llmc, megatron or nanotron. Text with scores: parquet or jsonl."
     )
     val: Locations = Field(
@@ -263,6 +264,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(values, dict | None):
         raise UserError(f"{path}: expected lines of `name: value`.")
     return values or {}
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A name may be spelled as its flag is."""
+    return {str(name).replace("-", "_"): value for name, value in read_yaml(path).items()}
 
 
 def validated(model: type[Model], values: dict[str, Any], place: object) -> Model:

@@ -5,7 +5,7 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from curriculum_pipeline.config import Options, read_yaml, validated
+from curriculum_pipeline.config import Options, read_settings, validated
 from curriculum_pipeline.errors import UserError
 
 FIRST = ("inputs", "out")
@@ -28,7 +28,7 @@ def add_flags(parser: argparse.ArgumentParser, model: type[Options]) -> None:
 def settings_of(arguments: argparse.Namespace, model: type[Options]) -> dict[str, Any]:
     values = {name: value for name, value in vars(arguments).items() if name in model.model_fields}
     if arguments.config:
-        saved = {str(name).replace("-", "_"): value for name, value in read_yaml(arguments.config).items()}
+        saved = read_settings(arguments.config)
         validated(model, dict.fromkeys(FIRST, ".") | saved | values, arguments.config)
         values = saved | values
     lacking = [name for name in FIRST if model.model_fields[name].is_required() and not values.get(name)]

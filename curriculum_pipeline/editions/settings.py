@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from curriculum_pipeline.config import SAMPLE, BuildSettings, Location, Options, read_yaml, validated
+from curriculum_pipeline.config import SAMPLE, BuildSettings, Location, Options, read_settings, validated
 from curriculum_pipeline.storage.places import Place, Remote
 from curriculum_pipeline.storage.store import Store
 
@@ -48,7 +48,7 @@ class WatchSettings(BuildSettings):
 
     @classmethod
     def load(cls, path: Path, **changes: Any) -> Self:
-        values = {str(name).replace("-", "_"): value for name, value in read_yaml(path.expanduser()).items()}
+        values = read_settings(path.expanduser())
         return validated(cls, values | changes, path).anchored()
 
     def anchored(self) -> Self:

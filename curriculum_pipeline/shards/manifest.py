@@ -8,9 +8,9 @@ import orjson
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError, model_validator
 
 from curriculum_pipeline.classifier.rubric import Rubric
-from curriculum_pipeline.config import OrderSettings
+from curriculum_pipeline.config import OrderSettings, ShardFormat
 from curriculum_pipeline.errors import UserError, blame
-from curriculum_pipeline.shards.formats import FORMATS, Format, ShardFormat
+from curriculum_pipeline.shards.formats import FORMATS, Format
 from curriculum_pipeline.storage import Place, atomic
 from curriculum_pipeline.storage.files import mapped, write_bytes
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
+from curriculum_pipeline.config import ShardFormat
 from curriculum_pipeline.corpus import llmc
 from curriculum_pipeline.corpus.holdout import Side
 from curriculum_pipeline.errors import UserError
@@ -14,7 +15,7 @@ from curriculum_pipeline.ragged import Array, offsets_of
 from curriculum_pipeline.schedule.delivery import Delivery
 from curriculum_pipeline.schedule.layout import Layout
 from curriculum_pipeline.schedule.placement import Schedule
-from curriculum_pipeline.shards.formats import FORMATS, ShardFormat
+from curriculum_pipeline.shards.formats import FORMATS
 from curriculum_pipeline.shards.manifest import Count, Outline, Scores, Stage, Step
 from curriculum_pipeline.shards.writer import Cut
 from curriculum_pipeline.storage import Place

@@ -4,8 +4,9 @@ import importlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
+from curriculum_pipeline.config import ShardFormat
 from curriculum_pipeline.storage import Place
 
 if TYPE_CHECKING:
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from curriculum_pipeline.ragged import Array
     from curriculum_pipeline.shards.manifest import TokenizerUsed
 
-ShardFormat = Literal["llmc", "parquet", "jsonl", "megatron", "nanotron"]
 BLOCK = 1024  # Documents in a row group, as nanochat has them, or in a zstd frame.
 
 
