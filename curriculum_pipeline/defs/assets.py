@@ -13,11 +13,9 @@ import dagster as dg
 from curriculum_pipeline.defs import backfills, columns, metadata, reading, records, writing
 from curriculum_pipeline.defs.checks import check, with_checks
 from curriculum_pipeline.defs.partitions import PARTS, STEPS, parts_by_key, register, retire_replaced, step_keys
-from curriculum_pipeline.defs.recorder import Recorder
-from curriculum_pipeline.defs.recorder import Result as Result
+from curriculum_pipeline.defs.recorder import Recorder, Result
 from curriculum_pipeline.defs.recovery import coping, remake_schedule, remake_scores
-from curriculum_pipeline.defs.specs import COMMON as COMMON
-from curriculum_pipeline.defs.specs import DOCUMENTS, ON_PLAN, SCORES, SHARDS, own_partitions_of
+from curriculum_pipeline.defs.specs import COMMON, DOCUMENTS, ON_PLAN, SCORES, SHARDS, own_partitions_of
 from curriculum_pipeline.defs.spread import PARTS_PER_RUN, STEPS_PER_RUN, backfill_policy
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.schedule.promises import PROMISES

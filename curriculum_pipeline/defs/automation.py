@@ -14,6 +14,7 @@ import dagster as dg
 
 from curriculum_pipeline.defs.edition_jobs import TAKE_IN, publish_edition, read_new_parts, take_in_config, take_in_job
 from curriculum_pipeline.defs.edition_runs import cause_of, try_of
+from curriculum_pipeline.defs.runs import range_tags
 from curriculum_pipeline.editions import making
 from curriculum_pipeline.editions.backfill import PUBLISH, Backfill, Reminder, Try, decide
 from curriculum_pipeline.editions.faults import give_up
@@ -100,9 +101,7 @@ def follow(watch: WatchSettings, instance: dg.DagsterInstance) -> Tick:
         key, config = f"{backfill.run}-{task}-{len(tries[task])}", {"config": {"intake": str(path)}}
         if task == PUBLISH:
             return dg.RunRequest(key, {"ops": {"publish_and_point": config}}, tags, job_name=publish_edition.name)
-        tags |= zip(
-            ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end"), spans[task], strict=True
-        )
+        tags |= range_tags(*spans[task])
         return dg.RunRequest(key, {"resources": {"build": config}}, tags, job_name=read_new_parts.name)
 
     progress = f"Edition {backfill.edition}: {done} of {len(spans)} runs have read their parts."

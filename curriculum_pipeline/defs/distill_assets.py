@@ -11,7 +11,11 @@ from typing import Any
 import dagster as dg
 
 from curriculum_pipeline.defs import records
-from curriculum_pipeline.defs.assets import BY_RANGE, COMMON, Result
+from curriculum_pipeline.defs.assets import BY_RANGE
+from curriculum_pipeline.defs.columns import ROWS
+from curriculum_pipeline.defs.metadata import monospaced
+from curriculum_pipeline.defs.recorder import Result
+from curriculum_pipeline.defs.specs import COMMON
 from curriculum_pipeline.distillation import card, drawing, gate, tuning
 from curriculum_pipeline.distillation.chain import Distillation
 from curriculum_pipeline.distillation.sample import PARTS
@@ -36,7 +40,7 @@ def sample(context: dg.AssetExecutionContext, distill: Asked) -> Result:
     return dg.MaterializeResult(
         data_version=dg.DataVersion(drawn.key(*drawn.counts)),
         metadata={
-            "dagster/row_count": drawn.counts.total(),
+            ROWS: drawn.counts.total(),
             "splits": dict(drawn.counts),
             "files in the corpus": len(drawn.about.files),
             "share read": drawn.about.share_read,
@@ -68,7 +72,7 @@ def labeler_prompt(context: dg.AssetExecutionContext, distill: Asked) -> Result:
         metadata={
             "prompt": evolution.prompt,
             "candidates": dg.MetadataValue.json([candidate.model_dump() for candidate in evolution.candidates]),
-            "agreement": _fixed(card.agreement_table({"before": evolution.before, "after": evolution.after})),
+            "agreement": monospaced(card.agreement_table({"before": evolution.before, "after": evolution.after})),
             "dollars spent": distill.result().spent,
             "path": dg.MetadataValue.path(distill.prompt_path),
         },
@@ -128,8 +132,8 @@ def distilled_classifier(context: dg.AssetExecutionContext, distill: Asked) -> I
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(digest_of(path)),
         metadata={
-            "agreement": _fixed(card.agreement_table(model.card["distillation"]["agreement"])),
-            "confusion": _fixed("\n\n".join(card.confusion_tables(model))),
+            "agreement": monospaced(card.agreement_table(model.card["distillation"]["agreement"])),
+            "confusion": monospaced("\n\n".join(card.confusion_tables(model))),
             "card": model.card,
             "path": dg.MetadataValue.path(path),
         },
@@ -153,12 +157,8 @@ def _described(labels: LabelSet) -> dict[str, Any]:
     scores = Counter(round(label.score) for label in labels.by_id.values())
     return {
         "source": labels.source,
-        "dagster/row_count": len(labels.by_id),
+        ROWS: len(labels.by_id),
         "unlabelled": dict(Counter(labels.unlabelled.values())),
         "scores": {str(score): count for score, count in sorted(scores.items())},
         "junk": sum(label.is_junk for label in labels.by_id.values()),
     }
-
-
-def _fixed(table: str) -> dg.MarkdownMetadataValue:
-    return dg.MetadataValue.md(f"```\n{table}\n```")

@@ -6,8 +6,9 @@ import dagster as dg
 
 from curriculum_pipeline.config import validated
 from curriculum_pipeline.defs.jobs import JOBS, definitions
-from curriculum_pipeline.defs.launch import materialize, unread_keys
+from curriculum_pipeline.defs.launch import materialize
 from curriculum_pipeline.defs.partitions import PARTS, ranges
+from curriculum_pipeline.defs.reading import unread_keys
 from curriculum_pipeline.defs.resources import shared
 from curriculum_pipeline.defs.runs import Runs
 from curriculum_pipeline.editions import making

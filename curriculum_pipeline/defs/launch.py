@@ -17,7 +17,7 @@ from curriculum_pipeline.defs.partitions import (
     retire_replaced,
     step_keys,
 )
-from curriculum_pipeline.defs.reading import unread_keys as unread_keys
+from curriculum_pipeline.defs.reading import unread_keys
 from curriculum_pipeline.defs.resources import shared
 from curriculum_pipeline.defs.runs import Runs
 from curriculum_pipeline.shards.manifest import Manifest

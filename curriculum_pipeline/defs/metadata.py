@@ -36,6 +36,10 @@ def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:
     return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
 
 
+def monospaced(text: str) -> dg.MarkdownMetadataValue:
+    return dg.MetadataValue.md(f"```\n{text}\n```")
+
+
 def rounded(value: float | None) -> float | None:
     return None if value is None else float(f"{value:.4g}")
 
@@ -108,4 +112,4 @@ def _bars(values: Array) -> dg.MarkdownMetadataValue:
         f"{low:6.2f} to {high:5.2f} {count:9,} {'█' * round(BAR * count / counts.max())}"
         for low, high, count in zip(edges, edges[1:], counts, strict=False)
     )
-    return dg.MetadataValue.md("\n".join(["```", *lines, "```"]))
+    return monospaced("\n".join(lines))

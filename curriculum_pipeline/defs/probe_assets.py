@@ -11,6 +11,8 @@ import dagster as dg
 
 from curriculum_pipeline.config import BuildSettings, validated
 from curriculum_pipeline.defs import assets, jobs, launch
+from curriculum_pipeline.defs.metadata import monospaced
+from curriculum_pipeline.defs.recorder import Result
 from curriculum_pipeline.defs.resources import build_resource, launchpad
 from curriculum_pipeline.defs.runs import Runs, open_instance
 from curriculum_pipeline.errors import UserError
@@ -33,7 +35,7 @@ SCHEMA = launchpad(ProbeSettings, {})
     check_specs=[dg.AssetCheckSpec(CHECK, asset="probe", description="Two random orders come out within noise.")],
     code_version="1",
 )
-def probe(experiment: dg.ResourceParam[Experiment | None]) -> Iterator[dg.AssetCheckResult | assets.Result]:
+def probe(experiment: dg.ResourceParam[Experiment | None]) -> Iterator[dg.AssetCheckResult | Result]:
     """One small GPT, trained on several builds of a corpus with several seeds. Each build shows as its own runs."""
     if not experiment:
         yield dg.MaterializeResult(data_version=dg.DataVersion("skipped"), metadata={"skipped": NOT_ASKED})
@@ -46,7 +48,7 @@ def probe(experiment: dg.ResourceParam[Experiment | None]) -> Iterator[dg.AssetC
     yield dg.MaterializeResult(
         data_version=dg.DataVersion(digest_of(out / RESULT)),
         metadata={
-            "result": dg.MetadataValue.md(f"```\n{summarize(probed)}\n```"),
+            "result": monospaced(summarize(probed)),
             "report": dg.MetadataValue.path(out / REPORT),
         },
     )

@@ -24,6 +24,11 @@ def open_instance() -> dg.DagsterInstance:
     return instance
 
 
+def range_tags(first: str, last: str) -> dict[str, str]:
+    """They have one run take these partitions, and all between."""
+    return {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last}
+
+
 class Runs:
     def __init__(
         self,
@@ -42,7 +47,7 @@ class Runs:
         }
 
     def execute_range(self, job: str, first: str, last: str) -> None:
-        self.execute(job, {"dagster/asset_partition_range_start": first, "dagster/asset_partition_range_end": last})
+        self.execute(job, range_tags(first, last))
 
     def execute(self, job: str, tags: dict[str, str] | None = None, only: Sequence[str] = ()) -> None:
         selection = list(map(dg.AssetKey, only)) or None
