@@ -9,7 +9,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from curriculum_pipeline.cells import FORMULA
+from curriculum_pipeline.cells import defused, restored
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.errors import UserError, blame
 from curriculum_pipeline.labeling.labels import Label, LabelSet
@@ -18,7 +18,6 @@ from curriculum_pipeline.storage import atomic
 
 # A spreadsheet would turn the id 007 into 7, and 12e345 into a number.
 ID_PREFIX = "doc:"
-DEFUSED = re.compile(r"""(?:^|(?<=[;\t\r\n]))'(?=[ "]*[=+@-])""")
 YES = {"true", "yes", "y", "t", "1", "1.0", "x", "junk", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"}
 NO = {"false", "no", "n", "f", "0", "0.0", "not junk", "falsch", "faux", "falso", "onwaar"}
 
@@ -50,7 +49,7 @@ def export_csv(path: Path, documents: Sequence[Document], labels: LabelSet) -> N
                 row |= {rubric.name: f"{label.score:g}", "reason": label.reason}
                 if label.junk is not None:
                     row["junk"] = "yes" if label.is_junk else "no"
-            writer.writerow({name: re.sub(FORMULA, r"\1'\2", cell.replace("\0", "")) for name, cell in row.items()})
+            writer.writerow({name: defused(cell.replace("\0", "")) for name, cell in row.items()})
 
 
 def summary(label: Label | None) -> str:
@@ -93,7 +92,7 @@ def _body(
     with blame(path, "not valid CSV; look for an unclosed quotation mark", csv.Error):
         rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     for number, row in enumerate(rows, first):
-        cells = [DEFUSED.sub("", cell).strip() for cell in row]
+        cells = [restored(cell).strip() for cell in row]
         place = f"{path}, row {number}"
         if any(cells[len(header) :]):
             raise UserError(f"{place}: has more cells than the header. Put text with `{delimiter}` in quotation marks.")
