@@ -21,7 +21,8 @@ from curriculum_pipeline_tests.distillation.world import (
     truth,
     write_corpus,
 )
-from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, free_port, kind, number
+from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, kind, number
+from curriculum_pipeline_tests.services import free_port
 
 DISTILL = f"distill corpus --out model {SMALL}"
 PAID = "--teacher-option input_price=0 --teacher-option output_price=1000 --teacher-option max_tokens=20"

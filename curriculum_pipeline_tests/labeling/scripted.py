@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import json
 import re
-import socket
 import time
 from contextlib import contextmanager
 
@@ -44,12 +43,6 @@ def truthful(body):
     """Document n scores n modulo 11, and is junk if that is 0."""
     score = number(body) % 11
     return completion({"reason": f"because {score}", "score": score, "junk": score == 0})
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class Server:

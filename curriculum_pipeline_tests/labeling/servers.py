@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from curriculum_pipeline_tests.labeling.scripted import Server, free_port, truthful
+from curriculum_pipeline_tests.labeling.scripted import Server, truthful
+from curriculum_pipeline_tests.services import free_port
 
 
 @pytest.fixture(autouse=True)

@@ -13,15 +13,8 @@ from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.client import check_endpoint
 from curriculum_pipeline.labeling.endpoint import Labeler, Teacher
 from curriculum_pipeline.labeling.judge import label_with_teacher
-from curriculum_pipeline_tests.labeling.scripted import (
-    MODEL,
-    completion,
-    documents,
-    error,
-    free_port,
-    number,
-    truthful,
-)
+from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number, truthful
+from curriculum_pipeline_tests.services import free_port
 
 
 def at_first(*faults):

@@ -19,6 +19,7 @@ from curriculum_pipeline.labeling.limits import DEFAULT_MAX_COST, SearchSettings
 from curriculum_pipeline.labeling.prices import price_of
 from curriculum_pipeline.labeling.store import AnswerStore
 from curriculum_pipeline_tests.labeling.scripted import MODEL, completion, documents, error, number, truthful
+from curriculum_pipeline_tests.services import wait_until
 
 # A scripted reply writes 10 tokens, and so costs $1; a request could cost $2.
 PAID = {"input_price": 0, "output_price": 100_000, "max_tokens": 20}
@@ -118,8 +119,7 @@ def test_a_killed_run_loses_only_the_requests_in_flight(serve, tmp_path):
 def test_ctrl_c_ends_a_run_at_once(serve, tmp_path):
     server = serve(delay=60)
     with worker(tmp_path, server.url, 0, 1000) as process:
-        while len(server.requests) < 4 and process.poll() is None:
-            time.sleep(0.01)
+        wait_until(lambda: len(server.requests) >= 4 or process.poll() is not None)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=10)[1].endswith(b"KeyboardInterrupt\n")
 
