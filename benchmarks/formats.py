@@ -29,7 +29,7 @@ def timed(corpus: str, out: Path, name: str) -> tuple[float, float, float, float
     with Build.open(BuildSettings(inputs=corpus, out=out, format=name, steps=STEPS, workers=1)) as build:
         build.prepare()
         marks = [time.process_time()]
-        build.each_part(scores.make_with_documents, scores.stored, build.corpus.select().parts, "reading")
+        build.each_part(scores.make, scores.stored, build.corpus.select().parts, "reading")
         marks.append(time.process_time())
         steps = build.schedule().layout.steps
         marks.append(time.process_time())

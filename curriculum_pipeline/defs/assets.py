@@ -31,7 +31,6 @@ warnings.filterwarnings("ignore", "Parameter `backfill_policy`", dg.BetaWarning)
 Context: TypeAlias = dg.AssetExecutionContext
 Built: TypeAlias = dg.ResourceParam[Build]
 BY_RANGE: dict[str, Any] = COMMON | {"backfill_policy": dg.BackfillPolicy.single_run()}
-documents, scores = DOCUMENTS, SCORES
 
 
 def corpus_version(build: Build) -> str:

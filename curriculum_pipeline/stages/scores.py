@@ -56,12 +56,6 @@ def make(tools: Tools, part: Part) -> Place:
     return path
 
 
-def make_with_documents(tools: Tools, part: Part) -> Place:
-    """Both stages at once. It gives the first one's result."""
-    make(tools, part)
-    return documents.make(tools, part)
-
-
 def without_storing(tools: Tools, part: Part) -> pa.Table:
     """The part's documents and scores in one table."""
     schema = pa.schema([*documents.SCHEMA, ("score", pa.float32()), ("junk", pa.float32())])

@@ -8,7 +8,7 @@ from curriculum_pipeline.stages.build import Build
 def build_directly(inputs, out, **settings):
     with Build.open(BuildSettings(inputs=inputs, out=out, **settings)) as build:
         build.prepare()
-        build.each_part(scores.make_with_documents, scores.stored, build.corpus.select().parts, "reading")
+        build.each_part(scores.make, scores.stored, build.corpus.select().parts, "reading")
         list(build.write_shards(range(build.schedule().layout.steps)))
         build.publish(build.manifest())
     return out
