@@ -19,7 +19,7 @@ def read_manifest(folder: str | Path) -> "Manifest":
     if "://" in str(folder):
         raise UserError(f"{folder}: the loader reads a local folder. Copy the build there, or mount it.")
     manifest = Manifest.load(Path(folder))
-    if (kind := getattr(manifest, "shard_format", "llmc")) != "llmc":
+    if (kind := manifest.shard_format) != "llmc":
         raise UserError(f"{folder}: holds {kind} shards, and the loader reads llmc. Build it with --format llmc.")
     return manifest
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from curriculum_pipeline import UserError
+from curriculum_pipeline import UserError, api
 from curriculum_pipeline.loader import Loader
 from curriculum_pipeline_tests.corpora import read_bin, write_bin
 
@@ -152,3 +152,9 @@ def test_a_worker_is_not_sent_the_tokens(built):
 def test_importing_it_loads_nothing_heavy():
     code = "import sys, curriculum_pipeline.loader; print({'torch', 'numba', 'dagster', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_another_format_is_refused(tmp_path):
+    api.build("sample:", tmp_path, format="megatron", steps=3, workers=1)
+    with pytest.raises(UserError, match=r"holds megatron shards.*--format llmc"):
+        Loader(tmp_path, 8)
