@@ -43,6 +43,7 @@ class Cluster(Executor):
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()  # Only `shutdown` can call it back from the cluster.
         self._running.add(task := self._remote.remote(self._marks, function, *arguments))
 
         def settle(done: Future[Any]) -> None:

@@ -110,8 +110,9 @@ def test_the_command_trains_only_what_is_missing(given, probed, curriculum, monk
 
 def test_a_stopped_run_ends_as_if_it_had_not_been(run, probed):
     trainer = training.Trainer(run)
-    for _ in zip(range(7), trainer.train(), strict=False):
-        trainer.save()
+    with run.device.in_use():  # Another count of threads would round otherwise.
+        for _ in zip(range(7), trainer.train(), strict=False):
+            trainer.save()
     assert len(training.Trainer(run).record.curve) == 7
     resumed, whole = Record.load(training.train(run).path), probed.arms[2].runs[0].record
     assert resumed.model_dump(exclude={"cpu_seconds"}) == whole.model_dump(exclude={"cpu_seconds"})
