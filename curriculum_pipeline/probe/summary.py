@@ -49,8 +49,8 @@ def remarks(probed: Probed) -> list[str]:
             f"On the {named(text)} text, --top {100 * (probed.top or 0):g}% makes perplexity "
             f"{abs(claim.share_lower):.1%} {'lower' if claim.share_lower > 0 else 'higher'}, "
             f"or {abs(claim.points_lower):,.1f} points. "
-            f"{CLAIMED_SHARE:.0%} lower, beyond noise: {MET[claim.share_met]}. "
-            f"{CLAIMED_POINTS:g} points: {MET[claim.points_met]}."
+            f"The claim of {CLAIMED_SHARE:.0%} lower beyond noise is {MET[claim.share_met]}, "
+            f"and that of {CLAIMED_POINTS:g} points lower beyond noise is {MET[claim.points_met]}."
         )
     for arm in probed.arms:
         if (share := max(run.repeated_tokens for run in arm.runs) / probed.recipe.tokens) > NOTABLE_REPEATS:
