@@ -7,6 +7,7 @@ from pathlib import Path
 from curriculum_pipeline.classifier.labels import read_labels
 from curriculum_pipeline.classifier.rubric import Rubric
 from curriculum_pipeline.corpus.jsonl import read_records
+from curriculum_pipeline.corpus.records import encoded
 from curriculum_pipeline.errors import UserError
 from curriculum_pipeline.labeling.labels import FORMAT, Label, LabelSet
 from curriculum_pipeline.labeling.prompts import Document
@@ -58,7 +59,7 @@ def _with_texts(path: Path, rubric: Rubric, text_field: str) -> tuple[list[Docum
     for row, (_, record) in enumerate(read_records(path)):
         if (doc_id := key_of(labels.texts[row])) not in by_id:
             junk = None if labels.junk is None else float(labels.junk[row])
-            reason = str(record.get("reason") or "").encode(errors="replace").decode()
+            reason = encoded(str(record.get("reason") or "")).decode()
             by_id[doc_id] = Label(float(labels.scores[row]), junk, reason)
             documents.append((doc_id, labels.texts[row]))
     return documents, by_id

@@ -28,7 +28,7 @@ BAD_INPUT = {
     "content.jsonl": (lambda path: path.write_bytes(GOOD + b'{"content": "x"}'), "line 2: has no text.*content"),
     "number.jsonl": (lambda path: path.write_bytes(b'{"text": 3}'), "line 1: has no text"),
     "latin.jsonl": (lambda path: path.write_bytes(b'{"text": "caf\xe9"}'), "line 1: not JSON in UTF-8"),
-    "array.json": (lambda path: path.write_bytes(b'[{"text": "x"}]'), "one object a line"),
+    "array.jsonl": (lambda path: path.write_bytes(b'[{"text": "x"}]'), "one object a line"),
     "cut.jsonl.gz": (lambda path: path.write_bytes(gzip.compress(GOOD * 99)[:-9]), "cut short"),
     "cut.jsonl.zst": (lambda path: path.write_bytes(zstandard.compress(GOOD * 99)[:-4]), "cut short"),
     "cut.parquet": (lambda path: cut(corpora.write_parquet(path, ["x"])), "cut short"),

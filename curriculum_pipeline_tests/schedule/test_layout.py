@@ -43,3 +43,9 @@ def test_a_budget_of_whole_batches_is_read_whole():
 
 def test_a_step_past_200m_tokens_has_several_shards():
     assert Layout.fit(150 * 10**9, OrderSettings()).shards_per_step == 15
+
+
+def test_a_step_of_more_than_2_to_the_31_tokens_is_planned_in_files_that_llmc_can_count():
+    layout = Layout.fit(150 * 10**9, OrderSettings())
+    cuts = layout.cuts(np.linspace(0, layout.tokens, layout.shards + 1).astype(np.int64))
+    assert np.diff(cuts).max() < 2**31 < np.diff(cuts[:: layout.shards_per_step]).min()
