@@ -36,6 +36,8 @@ class Cluster(Executor):
             with blame(f"--ray {address}", "cannot reach the cluster", ConnectionError, RuntimeError, ValueError):
                 ray.init(address, logging_level="ERROR", log_to_driver=False)
             self._stack.callback(ray.shutdown)
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
         marks = (NamedTemporaryFile(prefix=".curriculum-mark-", dir=folder) for folder in folders)  # noqa: SIM115
         self._marks = [Path(self._stack.enter_context(mark).name) for mark in marks]
         self._remote = ray.remote(num_cpus=1, memory=memory, max_retries=TRIES - 1)(_run)

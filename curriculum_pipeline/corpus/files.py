@@ -65,7 +65,7 @@ class Source:
 
     @property
     def is_validation(self) -> bool:
-        return bool(re.search(r"(^|[_.-])val(id|idation)?([_-]\d+)?\.bin$", self.path.name.lower()))
+        return bool(re.search(r"(^|[_.-])val(id|idation)?([_-]\d+)?\.bin$|^curr_val_\d+\.", self.path.name.lower()))
 
     def open(self) -> BinaryIO:
         return open_binary(self.copy) if self.copy else open_binary(self.path, self.status)
@@ -96,6 +96,12 @@ def is_json(path: Place) -> bool:
     return bool(re.search(r"\.json" + COMPRESSED, path.name.lower()))
 
 
+def may_hold_documents(path: Place) -> bool:
+    """By its name it is data, and not a note or a script."""
+    is_data = is_json(path) or format_of(path) not in (None, "document")
+    return is_data and not ABOUT_A_CORPUS.match(path.name.lower())
+
+
 def dump_of(path: Place | str) -> str | None:
     """The crawl dump that a file's path names."""
     return next(reversed(re.findall(r"CC-MAIN-\d{4}-\d\d(?!\d)", str(path))), None)
@@ -124,6 +130,18 @@ def discover(inputs: Iterable[Place], ignore: Callable[[Place], bool]) -> tuple[
             else:
                 others.append(path)
     return list(sources.values()), others
+
+
+def discover_whole(inputs: Iterable[Place], ignore: Callable[[Place], bool], flag: str) -> list[Source]:
+    """For text that must stay out of training, where a file that was passed over would be a leak."""
+    sources, others = discover(inputs, ignore)
+    taken = {source.path for source in sources}
+    if left := [path for path in others if path not in taken and may_hold_documents(path)]:
+        raise UserError(
+            f"{left[0]}: is in another format than the files beside it. "
+            f"Name it in a {flag} of its own, or give a glob that leaves it out."
+        )
+    return sources
 
 
 def _choose(given: Place, kind: Kind, files: dict[Place, Status | None]) -> dict[Place, Source]:

@@ -64,6 +64,7 @@ class Listing:
     dumps: dict[str, Dump]
     roots: list[str]  # Those that hold files.
     empty: dict[str, str]  # The others, with the reason.
+    outranked: set[Place] = field(default_factory=set)  # Files that were passed over for those of another format.
 
 
 def list_roots(settings: BuildSettings, shelf: Shelf, with_validation: bool) -> Listing:
@@ -78,6 +79,7 @@ def list_roots(settings: BuildSettings, shelf: Shelf, with_validation: bool) -> 
             listing.empty[str(root)] = reason
             continue
         listing.roots.append(str(root))
+        listing.outranked.update(others)
         for source in sources:
             path = source.path
             if (real := path.resolve()) in kept_out or (source.is_validation and not with_validation):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
+from curriculum_pipeline.corpus.files import dump_of, may_hold_documents
 from curriculum_pipeline.corpus.parts import SMALLEST
 from curriculum_pipeline.editions.dumps import Dump, list_roots
 from curriculum_pipeline.editions.faults import Faults
@@ -17,6 +18,7 @@ from curriculum_pipeline.errors import UserError
 
 # Quiet is measured between two looks, on one clock. The storage's own times count only beyond any clock's error.
 CLOCK_ERROR = 24 * 3600
+NAME_EACH = "Name each format in `inputs`, as a glob."
 BUNDLES = 64  # A folder's small files form at most so many arrivals.
 
 
@@ -65,6 +67,12 @@ def look(watch: WatchSettings, at: float | None = None) -> Look:
         for name, dump in listing.dumps.items()
         for source in dump.sources
     }
+    outranked = sorted(listing.outranked - files.keys(), key=str)
+    if lost := [path for path in outranked if path in had]:
+        raise UserError(f"{lost[0]}: edition {number} read it, but files of another format now outrank it. {NAME_EACH}")
+    taken = {dump_of(path) for path in files} | {None}
+    for path in (path for path in outranked if dump_of(path) not in taken and may_hold_documents(path)):
+        result.faults.setdefault(str(dump_of(path)), f"{path}: is in another format than the other dumps. {NAME_EACH}")
     fresh = [file for path, file in files.items() if path not in had or had[path].source != file.source]
     altered = {file.dump for path, file in had.items() if path not in files}
     altered |= {file.dump for file in fresh if file.path in had}

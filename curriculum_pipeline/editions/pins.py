@@ -25,7 +25,8 @@ from curriculum_pipeline.storage import Place, home
 from curriculum_pipeline.storage.files import remove, write_bytes
 from curriculum_pipeline.tokenizer import Tokenizer
 
-RECORD, TOKENS, TEXTS = "pins.json", "held-out.bin", "held-out.jsonl"
+# Hidden, so that no build of a folder above them takes the held-out set for training text.
+RECORD, TOKENS, TEXTS = "pins.json", ".held-out.bin", ".held-out.jsonl"
 WAY_OUT = "Restore it, or choose a new `out`"
 
 

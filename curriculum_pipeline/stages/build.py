@@ -10,7 +10,7 @@ import pyarrow as pa
 import xxhash
 
 from curriculum_pipeline.cluster import Cluster
-from curriculum_pipeline.config import BuildSettings
+from curriculum_pipeline.config import BuildSettings, PlanSettings
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError, naming_a_full_disk
 from curriculum_pipeline.ragged import Ragged
@@ -77,15 +77,14 @@ class Build:
         """With the workers that the settings ask for."""
 
         def cluster() -> Cluster:
-            folders = [build.tools.store.root, settings.out.resolve()]
-            shared = [folder for folder in folders if isinstance(folder, Path) and folder.is_dir()]
+            written = [build.tools.store.root, *([] if isinstance(settings, PlanSettings) else [settings.out])]
+            shared = [folder.resolve() for folder in written if isinstance(folder, Path)]
             return Cluster(str(settings.ray), shared, WORKER_MEMORY + settings.model_bytes)
 
         with Workers(settings.workers, progress, settings.model_bytes, cluster if settings.ray else None) as workers:
             build = cls(settings, workers, arrivals)
-            with naming_a_full_disk(
-                *(at for at in (home(), build.tools.store.root, settings.out) if isinstance(at, Path))
-            ):
+            folders = home(), build.tools.store.root, settings.out
+            with naming_a_full_disk(*(folder for folder in folders if isinstance(folder, Path))):
                 yield build
 
     @cached_property
@@ -264,4 +263,5 @@ class Build:
         self.tools = Tools(self.settings, self.tools.choice)
 
     def _admit_fully(self) -> None:
-        self.admit(lambda old: old.stream_key == self.stream_key)
+        """Shards of text hold the documents' ids and URLs too, which the stream's key leaves out."""
+        self.admit(lambda old: old.key == self.key if self.kind.holds_text else old.stream_key == self.stream_key)

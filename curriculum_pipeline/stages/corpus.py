@@ -8,7 +8,7 @@ import numpy as np
 
 from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.corpus import formats, llmc
-from curriculum_pipeline.corpus.files import Source, discover
+from curriculum_pipeline.corpus.files import Source, discover, discover_whole
 from curriculum_pipeline.corpus.holdout import Side, Split
 from curriculum_pipeline.corpus.listing import real_paths
 from curriculum_pipeline.corpus.parts import Part, pack, sampling_ranks
@@ -59,8 +59,8 @@ class Corpus:
         if not arrivals:
             found, self.passed_over = discover(settings.inputs, ignore)
             found.sort(key=lambda source: source.path.parts)
-        given, _ = discover(settings.val, ignore)
-        self.benchmarks, _ = discover(settings.decontaminate, ignore)
+        given = discover_whole(settings.val, ignore, "--val")
+        self.benchmarks = discover_whole(settings.decontaminate, ignore, "--decontaminate")
         paths = [source.path for source in found + given + self.benchmarks]
         real = dict(zip(paths, real_paths(paths), strict=True))
         for source in found + given:

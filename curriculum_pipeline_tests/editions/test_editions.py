@@ -62,7 +62,7 @@ def test_the_pins_outlive_the_first_edition_and_the_working_state(world):
     assert (third.model, third.validation.sha256) == (first.model, first.validation.sha256)
     assert third.model.name == "mine"
 
-    (world.out / "pinned" / "held-out.bin").write_bytes(b"other")
+    (world.out / "pinned" / ".held-out.bin").write_bytes(b"other")
     with pytest.raises(UserError, match=r"held-out\.bin: is missing or has changed"):
         world.make_quickly(alpha=1)
 

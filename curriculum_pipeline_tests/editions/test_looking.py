@@ -149,3 +149,14 @@ def test_a_backfill_keeps_its_bounds_and_ends(parts, concurrency, most, retries,
         for runs in running[: random.randint(1, 3)]:
             runs[-1] = runs[-1]._replace(state=random.choice(["done", "done", "failed"]), ended=now)
     pytest.fail("It never ended.")
+
+
+def test_a_dump_in_another_format_neither_drops_the_others_nor_goes_unnoticed(world):
+    (world.root / FIRST).mkdir(parents=True)
+    (world.root / FIRST / "a.csv").write_text("text\nA document.\n")
+    accept(world)
+    world.drop(SECOND, "b.jsonl", 1, 1)
+    with pytest.raises(UserError, match=r"a\.csv: edition 1 read it"):
+        look(world.watch())
+    assert "a.csv: is in another format" in look(world.watch(out=world.out.with_name("other"))).faults[FIRST]
+    assert due(world, inputs=[world.root, world.root / "*/*.csv"], quiet_minutes=0) == ["a.csv", "b.jsonl"]

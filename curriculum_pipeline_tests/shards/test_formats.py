@@ -211,8 +211,9 @@ def test_a_document_that_stops_inside_a_character_becomes_valid_text(tmp_path):
 
 
 def test_an_output_of_text_is_an_input_again(outs, tmp_path):
-    out = build_directly(outs["jsonl"], tmp_path, format="parquet", holdout=0, steps=1)
-    assert sorted(held(out, "parquet")) == sorted(held(outs["jsonl"], "jsonl") + held(outs["jsonl"], "jsonl", "val"))
+    out = build_directly(outs["jsonl"], tmp_path, format="parquet", steps=1)
+    assert sorted(held(out, "parquet")) == sorted(held(outs["jsonl"], "jsonl"))
+    assert held(out, "parquet", "val") == held(outs["jsonl"], "jsonl", "val")
 
 
 def test_an_output_in_format_2_still_opens():

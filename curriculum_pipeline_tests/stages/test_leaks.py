@@ -5,6 +5,7 @@ import random
 
 import polars as pl
 import pyarrow.parquet as pq
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -136,3 +137,12 @@ def test_recall_and_false_removals_on_real_text(shared, tmp_path):
     print(f"Recall of {len(copies)} copies: {recall}. Other documents removed: {false} of {len(others)}.")
     assert min(recall.values()) >= 0.99
     assert false < 0.001 * len(others)
+
+
+@pytest.mark.parametrize("flag", ["--val", "--decontaminate"])
+def test_no_file_that_must_stay_out_is_passed_over(tmp_path, curriculum, flag):
+    corpora.write_jsonl(tmp_path / "items/a.jsonl", ["One item."])
+    (tmp_path / "items/README.md").write_text("A note.")
+    (tmp_path / "items/b.csv").write_text("text\nAnother item.\n")
+    status, _, error = curriculum("build", "sample:", "--out", tmp_path / "out", flag, tmp_path / "items")
+    assert (status, "b.csv: is in another format" in error) == (1, True)

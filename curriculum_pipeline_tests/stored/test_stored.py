@@ -69,7 +69,7 @@ def test_a_distillations_files_of_format_1(tmp_path):
 def test_the_records_of_editions_the_store_and_a_probe_in_format_1():
     intake = Intake.load(HERE / "editions-1/intake.json")
     assert (intake.edition, intake.build.steps, [source.size for [source] in intake.sources]) == (1, 3, [34814])
-    assert "held-out.bin" in Pins.find(HERE / "editions-1/pins.json").files
+    assert ".held-out.bin" in Pins.find(HERE / "editions-1/pins.json").files
     assert any(name.endswith(".tokens") for name in Use.model_validate_json((HERE / "use-1.json").read_bytes()).files)
     stored = json.loads((HERE / "probe-1.json").read_text())
     assert stored.items() <= Probed.load(HERE / "probe-1.json").model_dump(mode="json").items()
