@@ -53,6 +53,7 @@ def main() -> None:
     parser.add_argument(
         "--score-only", nargs="+", metavar="MODEL", help="Time only `score`, with these models, by full path."
     )
+    parser.add_argument("--headline", action="store_true", help="Stop after the first build of the whole corpus.")
     options = parser.parse_args()
     corpus, cores = options.corpus.resolve(), options.workers
     files = sorted(corpus.glob("*.parquet"))
@@ -91,6 +92,8 @@ def main() -> None:
         report(f"`build`, {len(list((work / 'tenth').iterdir()))} of {len(files)} files", build("tenth"))
         first = build(corpus)
         report("`build`", first, speed(first))
+        if options.headline:
+            return
         report("the same again", build(corpus, fresh=False))
         again = build(corpus, "--alpha", 2, "--overwrite", fresh=False)
         report("a new `--alpha`", again, f"{again.seconds / first.seconds:.2f} of the first build")
