@@ -13,6 +13,7 @@ from curriculum_pipeline.distillation.settings import DistillSettings
 from curriculum_pipeline.editions.settings import GcSettings, WatchSettings
 from curriculum_pipeline.filtering.settings import FilterSettings
 from curriculum_pipeline.probe.settings import ProbeSettings
+from curriculum_pipeline.process import collecting_rarely
 from curriculum_pipeline.storage.places import Place, place
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Built:
     model: "Choice"
 
 
+@collecting_rarely()
 def build(inputs: Inputs, out: str | Place, *, progress: bool = False, **settings: Any) -> Built:
     """Materialize the assets, from the corpus to the manifest."""
     chosen = validated(BuildSettings, {"inputs": inputs, "out": out, **settings}, "build")
@@ -55,6 +57,7 @@ def build(inputs: Inputs, out: str | Place, *, progress: bool = False, **setting
         return Built(manifest, chosen.out, up_to_date, stages.corpus.passed_over, stages.tools.choice)
 
 
+@collecting_rarely()
 def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline":
     """What a build with these settings would hold. It scores what is not yet scored, and writes no shards."""
     chosen = validated(PlanSettings, {"inputs": inputs, **settings}, "plan")
@@ -74,6 +77,7 @@ def plan(inputs: Inputs, *, progress: bool = False, **settings: Any) -> "Outline
             return stages.mending(preview)
 
 
+@collecting_rarely()
 def next_edition(inputs: Inputs, out: str | Place, *, progress: bool = False, **settings: Any) -> "Edition":
     """Publish the next edition under `out`, if a dump under `inputs` is new or changed, and complete."""
     chosen = validated(WatchSettings, {"inputs": inputs, "out": out, **settings}, "next_edition").anchored()
@@ -122,6 +126,7 @@ def explain(
     return explain(place(folder), shard, token, batch, doc, limit, Path(tokenizer) if tokenizer else None)
 
 
+@collecting_rarely()
 def score(inputs: Inputs, out: str | Path, *, progress: bool = False, **settings: Any) -> "Scored":
     """Write a line of JSON with the signals of each document, in input order."""
     chosen = validated(ScoreSettings, {"inputs": inputs, "out": out, **settings}, "score")

@@ -13,6 +13,7 @@ from curriculum_pipeline.cluster import Cluster
 from curriculum_pipeline.config import BuildSettings, PlanSettings
 from curriculum_pipeline.corpus.parts import Part
 from curriculum_pipeline.errors import UserError, naming_a_full_disk
+from curriculum_pipeline.process import collecting_rarely
 from curriculum_pipeline.ragged import Ragged
 from curriculum_pipeline.schedule.promises import Verdict
 from curriculum_pipeline.schedule.rating import bands_of
@@ -84,7 +85,7 @@ class Build:
         with Workers(settings.workers, progress, settings.model_bytes, cluster if settings.ray else None) as workers:
             build = cls(settings, workers, arrivals)
             folders = home(), build.tools.store.root, settings.out
-            with naming_a_full_disk(*(folder for folder in folders if isinstance(folder, Path))):
+            with collecting_rarely(), naming_a_full_disk(*(folder for folder in folders if isinstance(folder, Path))):
                 yield build
 
     @cached_property
