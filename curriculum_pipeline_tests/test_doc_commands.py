@@ -68,7 +68,7 @@ def workplace(stand_ins, tmp_path, monkeypatch):
 )
 def test_a_pages_commands_run_in_turn(page, workplace, curriculum, request):
     if page == "explain.md":
-        cp.build("sample:", "shards")
+        cp.build("sample:", "shards", steps=15)
     for line in commands(PAGES[page]):
         parser().parse_args(shlex.split(line, comments=True))
         if ELSEWHERE.search(line):

@@ -50,7 +50,8 @@ def test_any_tokenizer_keeps_its_ids_and_takes_special_spellings_as_text(kind):
     reference = trained(kind)
     reference.add_tokens(["the cat"])
     reference.enable_truncation(8)
-    ours = Tokenizer(kind, reference.to_str())
+    ours = Tokenizer(kind, saved := reference.to_str())
+    reference = type(reference).from_str(saved)  # Reading rounds a unigram's scores, which can break a tie otherwise.
     reference.no_truncation()
     texts = [*corpora.SAMPLE[:30], "I saw the cat."]
     assert [ids.tolist() for ids in ours.encode(Ragged.from_texts(texts))] == [reference.encode(t).ids for t in texts]

@@ -31,7 +31,7 @@ class Part:
         """Says where the part is, not what it holds."""
         first = self.pieces[0]
         place = key_of([(ascii(piece.source.path), piece.start, piece.stop) for piece in self.pieces])
-        return f"{slug(first.source.path.stem)}-{first.start}-{place[:10]}"
+        return f"{slug(first.source.path.stem.lstrip('.'))}-{first.start}-{place[:10]}"
 
     @cached_property
     def stamp(self) -> str:

@@ -5,10 +5,11 @@ import fasttext
 import pytest
 
 import curriculum_pipeline as cp
-from curriculum_pipeline import storage, workers
+from curriculum_pipeline import workers
 from curriculum_pipeline.classifier.fasttext_file import labels_in
 from curriculum_pipeline.config import ScoreSettings
 from curriculum_pipeline.stages.tools import Tools
+from curriculum_pipeline.storage import files
 from curriculum_pipeline_tests import corpora
 
 TEXTS = corpora.texts(300)
@@ -84,8 +85,8 @@ def test_a_model_cut_anywhere_is_refused(models, tmp_path, name):
 
 
 def test_a_model_is_hashed_once_until_it_changes(models, tmp_path, monkeypatch):
-    reads, digest_of = [], storage.digest_of
-    monkeypatch.setattr(storage, "digest_of", lambda path: reads.append(path) or digest_of(path))
+    reads, digest_of = [], files.digest_of
+    monkeypatch.setattr(files, "digest_of", lambda path: reads.append(path) or digest_of(path))
     settings = ScoreSettings(inputs="a", out="b", model=shutil.copy(models / "hs.bin", tmp_path), model_label="hq")
     first = Tools(settings).classifier_digest
     assert (Tools(settings).classifier_digest, len(reads)) == (first, 1)

@@ -7,6 +7,7 @@ from curriculum_pipeline import UserError, build, gc, verify
 from curriculum_pipeline.config import BuildSettings
 from curriculum_pipeline.editions import making
 from curriculum_pipeline.shards.output import STAGING, Output
+from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline_tests import corpora
 from curriculum_pipeline_tests.editions.world import FIRST, SECOND, grow_old, without_dagster
@@ -103,7 +104,7 @@ def test_an_edition_that_is_under_way_keeps_its_parts_beyond_the_grace(world):
     world.drop(FIRST, "a.jsonl", 1)
 
     def read_and_stop(stages):
-        making.upkeep.scores.make(stages.tools, stages.corpus.select().parts[0])
+        scores.make(stages.tools, stages.corpus.select().parts[0])
         raise UserError("stopped")
 
     with pytest.raises(UserError, match="stopped"):
