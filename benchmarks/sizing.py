@@ -42,8 +42,8 @@ FLAGS = {
     "cores": (1000, "of the cluster"),
     "megabytes": (4015.0, "of text in the corpus of benchmarks/build.py"),
     "megatokens": (883.0, "in that corpus"),
-    "score-seconds": (31.9, "its row `score`, on two cores"),
-    "reorder-seconds": (10.1, "its row `a new --alpha`, on two cores"),
+    "score-seconds": (30.7, "its row `score`, on two cores"),
+    "reorder-seconds": (8.9, "its row `a new --alpha`, on two cores"),
     "plan-seconds": (2.9, "`anneal` in benchmarks/planning.py"),
     "s3-speed": (0.6, "a build's speed on S3 over that on a disk, as benchmarks/s3.py prints it"),
     "download-megabytes": (100.0, "that one process gets from S3 in a second, which is assumed"),
@@ -53,7 +53,7 @@ FILE_BYTES, GROUP_DOCUMENTS, TOKEN_BYTES = 3.3e9, 1000, 2  # A file's text, and 
 # Bytes for each FineWeb document: in the store's tables, in `rated/`, and in the output's `scores/` and `order/`.
 STORED, RATED, SCORES, ORDER = 300, 27, 130, 30
 # How often the parent reads each of these, and the requests beside the writers' ranged reads.
-STORED_PASSES, RATED_PASSES, SCORES_PASSES, ORDER_PASSES = 11, 2, 2, 2
+STORED_PASSES, RATED_PASSES, SCORES_PASSES, ORDER_PASSES = 10, 2, 2, 2
 PART_REQUESTS, SHARD_REQUESTS = 60, 10
 MANIFEST_SHARD, MANIFEST_PART = 650, 270  # Bytes. An input file takes about as many as a part.
 

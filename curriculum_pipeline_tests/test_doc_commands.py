@@ -46,7 +46,8 @@ def stand_ins(tmp_path_factory):
     for name in ("fineweb/sample/10BT/a", "corpus/a", "corpus", "INPUT/a", "CORPUS/a"):
         corpora.write_parquet(folder / f"{name}.parquet", texts)
     labels = pl.DataFrame({"text": texts[:80], "label": [len(text) % 6 for text in texts[:80]]})
-    labels.write_ndjson(folder / "labels.jsonl")
+    for name in ("labels", "edu-labels"):
+        labels.write_ndjson(folder / f"{name}.jsonl")
     labels.rename({"label": "score"}).write_parquet(folder / "fineweb-edu.parquet")
     pl.DataFrame({"question": [texts[0][:200]]}).write_ndjson(folder / "gsm8k.jsonl")
     lines = (f"__label__{('hq', 'cc')[row % 2]} {' '.join(text.split())}\n" for row, text in enumerate(texts))

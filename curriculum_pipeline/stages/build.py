@@ -197,10 +197,12 @@ class Build:
         with self.output.locked():
             self._admit_fully()
             self.output.clear_staging(but=self.key)
-            if Plan.is_in(self.staging):
-                return Plan.load(self.staging)
-            plan = scheduling.make_plan(self)
-            plan.save(self.staging)
+            resumed = self.staging.is_dir()
+            if not Plan.is_in(self.staging):
+                scheduling.make_plan(self).save(self.staging)
+            plan = Plan.load(self.staging)
+            if resumed:
+                writing.require_sound_tables(self.staging, plan, self.workers)
             return plan
 
     def write_shards(self, steps: Collection[int]) -> Iterator[Shard]:

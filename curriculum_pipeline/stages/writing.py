@@ -48,7 +48,7 @@ def written_shards(folder: Place, plan: Plan, workers: Workers) -> list[Shard]:
     done = _written(folder, cuts := plan.cuts())
     if missing := [cut.file for cut in cuts if cut.file not in done]:
         raise UserError(f"{missing[0]} has not been written yet. Materialize every step of `shards` first.")
-    _require_sound(folder, [file for table in plan.scores for file in table.files], workers)
+    require_sound_tables(folder, plan, workers)
     return list(workers.in_threads(lambda cut: _shard(folder, cut), cuts))
 
 
@@ -59,6 +59,10 @@ def _written(folder: Place, cuts: list[Cut]) -> set[str]:
 
 def _shard(folder: Place, cut: Cut) -> Shard:
     return Shard.model_validate_json(bytes(unsealed(receipt_path(folder, cut))))
+
+
+def require_sound_tables(folder: Place, plan: Plan, workers: Workers) -> None:
+    _require_sound(folder, [file for table in plan.scores for file in table.files], workers)
 
 
 def _require_sound(folder: Place, files: list[File], workers: Workers) -> None:
