@@ -45,7 +45,7 @@ FLAGS = {
     "score-seconds": (30.7, "its row `score`, on two cores"),
     "reorder-seconds": (8.9, "its row `a new --alpha`, on two cores"),
     "plan-seconds": (2.9, "`anneal` in benchmarks/planning.py"),
-    "s3-speed": (0.6, "a build's speed on S3 over that on a disk, as benchmarks/s3.py prints it"),
+    "s3-speed": (0.62, "a build's speed on S3 over that on a disk, as benchmarks/s3.py prints it"),
     "download-megabytes": (100.0, "that one process gets from S3 in a second, which is assumed"),
 }
 STEPS = (50, 1000)
