@@ -1,4 +1,4 @@
-"""A build that stops before it is published, without Dagster."""
+"""A build's stages without Dagster."""
 
 from contextlib import contextmanager
 
@@ -8,10 +8,21 @@ from curriculum_pipeline.stages import scores
 from curriculum_pipeline.stages.build import Build
 
 
+def stage(build):
+    """Gives the shards."""
+    build.each_part(scores.make, scores.stored, build.corpus.select().parts, "scoring")
+    return list(build.write_shards(range(build.schedule().layout.steps)))
+
+
+def without_dagster(build):
+    """A whole build's stages in a fraction of the time."""
+    stage(build)
+    build.publish(build.manifest())
+
+
 @contextmanager
 def staged(inputs, out, **settings):
     """Gives the build and its shards. No two files share a part."""
     chosen = BuildSettings(inputs=inputs, out=out, **{"workers": 1} | settings)
     with Build.open(chosen, arrivals=[[source] for source in discover(chosen.inputs, lambda _: False)[0]]) as build:
-        build.each_part(scores.make, scores.stored, build.corpus.select().parts, "scoring")
-        yield build, list(build.write_shards(range(build.schedule().layout.steps)))
+        yield build, stage(build)

@@ -13,12 +13,11 @@ from curriculum_pipeline.defs.recorder import Recorder
 from curriculum_pipeline.defs.specs import SHARDS
 from curriculum_pipeline.shards.lineage import Runs
 from curriculum_pipeline.shards.manifest import Manifest, Outline, Shard
-from curriculum_pipeline.shards.writer import receipt_path
 from curriculum_pipeline.stages.build import Build
 from curriculum_pipeline.stages.plan import Plan
 from curriculum_pipeline.stages.profiles import step_profiles
+from curriculum_pipeline.stages.writing import unwritten_steps
 from curriculum_pipeline.storage import key_of
-from curriculum_pipeline.storage.files import children
 
 SCHEDULES_SEARCHED = 20
 _verified: WeakKeyDictionary[Build, tuple[str, Manifest | None]] = WeakKeyDictionary()
@@ -45,10 +44,7 @@ def write_the_rest(recorder: Recorder) -> Iterator[dg.AssetMaterialization]:
     known = records.versions(recorder.instance, "shards")
     due = {step for step, key in enumerate(keys) if key not in known}
     if not finished(build):
-        cuts = Plan.load(build.staging).cuts()
-        done = set(children(receipt_path(build.staging, cuts[0]).parent))
-        missing = (cut for cut in cuts if receipt_path(build.staging, cut) not in done)
-        due |= {len(keys) - 1 if cut.step is None else cut.step for cut in missing}
+        due |= unwritten_steps(build.staging, Plan.load(build.staging))
     if due:
         register(recorder.instance, STEPS, keys)
         yield from write(recorder, due)

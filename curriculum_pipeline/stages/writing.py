@@ -24,7 +24,7 @@ def write_shards(writer: Writer, plan: Plan, steps: Collection[int], workers: Wo
     """The shards of these steps, in order. Those that an earlier try left are checked and kept."""
     folder, cuts = writer.folder, plan.cuts()
     done = _written(folder, cuts)
-    wanted = [cut for cut in cuts if (plan.layout.steps - 1 if cut.step is None else cut.step) in steps]
+    wanted = [cut for cut in cuts if _step_of(plan, cut) in steps]
     kept = {cut.file: _shard(folder, cut) for cut in wanted if cut.file in done}
     _require_sound(folder, [file for shard in kept.values() for file in shard.files], workers)
     tasks = _tasks(folder, plan, [cut for cut in wanted if cut.file not in done], workers)
@@ -35,7 +35,6 @@ def write_shards(writer: Writer, plan: Plan, steps: Collection[int], workers: Wo
     waiting = next(unwritten, None)
     for cut in wanted:
         yield kept.get(cut.file) or next(written)
-        done.add(cut.file)
         if waiting is cut:
             waiting = next(unwritten, None)
         if waiting and (waiting.slots.start - released) * RELEASES >= plan.layout.shards:
@@ -50,6 +49,16 @@ def written_shards(folder: Place, plan: Plan, workers: Workers) -> list[Shard]:
         raise UserError(f"{missing[0]} has not been written yet. Materialize every step of `shards` first.")
     require_sound_tables(folder, plan, workers)
     return list(workers.in_threads(lambda cut: _shard(folder, cut), cuts))
+
+
+def unwritten_steps(folder: Place, plan: Plan) -> set[int]:
+    done = _written(folder, cuts := plan.cuts())
+    return {_step_of(plan, cut) for cut in cuts if cut.file not in done}
+
+
+def _step_of(plan: Plan, cut: Cut) -> int:
+    """The validation file goes with the last."""
+    return plan.layout.steps - 1 if cut.step is None else cut.step
 
 
 def _written(folder: Place, cuts: list[Cut]) -> set[str]:

@@ -12,8 +12,8 @@ import yaml
 from curriculum_pipeline import next_edition
 from curriculum_pipeline.editions.making import make_now
 from curriculum_pipeline.editions.settings import WatchSettings
-from curriculum_pipeline.stages import scores
 from curriculum_pipeline_tests import corpora
+from curriculum_pipeline_tests.staging import without_dagster
 
 FIRST, SECOND, THIRD = "CC-MAIN-2024-10", "CC-MAIN-2024-18", "CC-MAIN-2024-22"
 SETTINGS = {"quiet_minutes": 0, "steps": 2, "holdout": 0.1, "workers": 1}
@@ -64,13 +64,6 @@ class World:
         with self.instance() as instance:
             records = instance.fetch_materializations(dg.AssetKey("documents"), 1000, ascending=True).records
         return [record.partition_key.partition("-")[0] for record in records]
-
-
-def without_dagster(build):
-    """The same stages in a fraction of the time."""
-    build.each_part(scores.make, scores.stored, build.corpus.select().parts, "")
-    list(build.write_shards(range(build.schedule().layout.steps)))
-    build.publish(build.manifest())
 
 
 def grow_old(folder, hours=48):
